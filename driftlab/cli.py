@@ -1,0 +1,29 @@
+"""The `driftlab` program."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from driftlab.commands import mmo
+from driftlab_base import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Exact numbers, independent runs and proofs for all n, for (co-)evolutionary algorithms.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # plain help starts in half the time
+)
+app.add_typer(mmo.app, name="mmo")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and exit with 0 (done), 1 (refuted), 2 (bad input) or 3 (undecided)."""
+    try:
+        app(arguments, prog_name="driftlab")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,157 @@
+"""Rows of results as a terminal table, JSON lines, CSV or LaTeX."""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import typer
+
+from driftlab_base import InputError
+
+Row = Mapping[str, object]
+
+LATEX_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {character: f"${character}$" for character in "<>|"}
+    | {"α": r"$\alpha$", "β": r"$\beta$", "δ": r"$\delta$", "ε": r"$\varepsilon$"}
+    | {"≤": r"$\le$", "≥": r"$\ge$", "±": r"$\pm$", "√": r"$\surd$", "−": "$-$", "·": r"$\cdot$"}
+)
+
+
+class Numeral(str):
+    """A number already written with just the digits that it deserves."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Output:
+    """The options that choose the form of a command's results."""
+
+    json: Annotated[bool, typer.Option("--json", help="One JSON object per result.")] = False
+    csv: Annotated[bool, typer.Option("--csv", help="A CSV table.")] = False
+    latex: Annotated[bool, typer.Option("--latex", help="A LaTeX table (booktabs).")] = False
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw to a PNG, PDF or SVG file.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.json + self.csv + self.latex > 1:
+            raise InputError("Choose one of --json, --csv and --latex.")
+        # Checked before the work starts, so that a typing error costs nothing.
+        if self.plot is not None:
+            if self.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+                raise InputError(f"--plot must end in .png, .pdf or .svg, unlike {self.plot}.")
+            if not self.plot.parent.is_dir():
+                raise InputError(f"--plot names the folder {self.plot.parent}, which is missing.")
+
+    def show(
+        self, rows: Sequence[Row], *, table: Sequence[Row] | None = None, text: str | None = None
+    ) -> None:
+        """Print `rows` in the chosen form.
+
+        JSON and CSV get every field of `rows`. People get `table`, if it is a better selection, and
+        on the terminal `text`, if prose serves better than a table.
+        """
+        if self.json:
+            for row in rows:
+                print(json.dumps(_json_safe(row), ensure_ascii=False, default=str))
+        elif self.csv:
+            write_csv(rows, sys.stdout)
+        elif self.latex:
+            print(latex_table(table or rows))
+        else:
+            print(text_table(table or rows) if text is None else text)
+
+    def draw(self, result: object, **options: object) -> None:
+        """Save the figure of `result` if --plot was given."""
+        if self.plot is not None:
+            from driftlab.plots import plot
+
+            plot(result, self.plot, **options)
+
+
+def columns_of(rows: Sequence[Row]) -> list[str]:
+    """Return every field name, in order of first appearance."""
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def cell(value: object) -> str:
+    """Write one value for people to read."""
+    match value:
+        case None:
+            return ""
+        case float():
+            return f"{value:.6g}"
+        case Mapping():
+            return ", ".join(f"{name} = {cell(item)}" for name, item in value.items())
+        case list() | tuple():
+            return ", ".join(map(cell, value))
+    return str(value)
+
+
+def text_table(rows: Sequence[Row]) -> str:
+    """Align the rows in columns. Nothing is wrapped or cut, so that no digit is lost."""
+    names = columns_of(rows)
+    lines = [names, *([cell(row.get(name)) for name in names] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    aligners = [str.rjust if _is_numeric(rows, name) else str.ljust for name in names]
+    return "\n".join(
+        "  ".join(
+            align(text, width) for align, text, width in zip(aligners, line, widths, strict=True)
+        ).rstrip()
+        for line in lines
+    )
+
+
+def latex_table(rows: Sequence[Row]) -> str:
+    """Return a booktabs `tabular`, with all text escaped."""
+    names = columns_of(rows)
+    alignment = "".join("r" if _is_numeric(rows, name) else "l" for name in names)
+
+    def line(values: Sequence[object]) -> str:
+        # The braces keep a leading [ or * from being read as an argument of the \\ before it.
+        text = " & ".join(cell(value).translate(LATEX_ESCAPES) for value in values)
+        return ("{}" if text.startswith(("[", "*")) else "") + text + r" \\"
+
+    body = [line([row.get(name) for name in names]) for row in rows]
+    top = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(names), r"\midrule"]
+    return "\n".join([*top, *body, r"\bottomrule", r"\end{tabular}"])
+
+
+def write_csv(rows: Sequence[Row], stream: TextIO) -> None:
+    """Write the rows with all their digits. Text cannot become a spreadsheet formula."""
+    names = columns_of(rows)
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(names)
+    writer.writerows([_csv_cell(row.get(name)) for name in names] for row in rows)
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, int | float | Numeral):
+        return value
+    text = cell(value)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def _is_numeric(rows: Sequence[Row], name: str) -> bool:
+    return all(isinstance(row.get(name), int | float | Numeral | None) for row in rows)
+
+
+def _json_safe(value: object) -> object:
+    """JSON has no infinity or NaN, so they become strings."""
+    match value:
+        case float() if not math.isfinite(value):
+            return str(value)
+        case Mapping():
+            return {name: _json_safe(item) for name, item in value.items()}
+        case list() | tuple():
+            return [_json_safe(item) for item in value]
+    return value

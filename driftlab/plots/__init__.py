@@ -1,0 +1,34 @@
+"""Figures fit for a paper, drawn from results."""
+
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from driftlab.plots.canvas import STYLE, draw
+from driftlab_base import InputError
+
+# The module that registers how to draw each package's results, imported only when needed.
+DRAWINGS = {
+    "markov": "driftlab.plots.chains",
+    "simulate": "driftlab.plots.runs",
+    "proofs_check": "driftlab.plots.proofs",
+    "robust_mmo": "driftlab.plots.robust",
+}
+
+
+def plot(result: object, file: str | PathLike[str] | None = None, **options: Any) -> Figure:
+    """Draw what suits `result`, save it as PNG, PDF or SVG if `file` is given, and return it."""
+    for ancestor in type(result).__mro__:
+        if module := DRAWINGS.get(ancestor.__module__.partition(".")[0]):
+            import_module(module)
+    with matplotlib.rc_context(STYLE):
+        figure = draw(result, **options)
+        if file is not None:
+            if Path(file).suffix.lower() not in (".png", ".pdf", ".svg"):
+                raise InputError(f"A figure's file must end in .png, .pdf or .svg, unlike {file}.")
+            figure.savefig(file)
+    return figure

@@ -1,0 +1,10 @@
+"""How long jobs report their progress without knowing about a terminal."""
+
+from collections.abc import Callable
+
+Progress = Callable[[float, float], None]
+"""Called with (work done, work in all). An exception raised inside it stops the job."""
+
+
+def silent(done: float, total: float) -> None:
+    """Ignore a progress report."""
