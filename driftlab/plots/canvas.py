@@ -3,7 +3,7 @@
 from functools import singledispatch
 from typing import Any
 
-from matplotlib import cycler
+from cycler import cycler
 from matplotlib.figure import Figure
 
 from driftlab_base import InputError
