@@ -1,4 +1,4 @@
-"""markov."""
+"""Models of (co-)evolutionary algorithms, their Markov chains, and exact numbers about them."""
 
 import lazy_loader
 

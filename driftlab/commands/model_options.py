@@ -1,0 +1,217 @@
+"""The options that say which model or chain a command is about."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import islice, product
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import markov
+from driftlab.commands import user_code
+from driftlab.commands.values import MAX_RESULTS, read_numbers, read_values, split_list
+from driftlab.output import Numeral
+from driftlab_base import InputError
+
+# The name of each class in `markov`, and its parameters.
+PROBLEMS = {
+    "bilinear-star": ("BilinearStar", ("alpha", "beta")),
+    "bilinear": ("Bilinear", ("alpha", "beta")),
+    "onemax": ("OneMax", ()),
+    "needle": ("Needle", ()),
+    "trap": ("Trap", ()),
+    "jump": ("Jump", ("k",)),
+    "plateau": ("Plateau", ("k",)),
+    "cliff": ("Cliff", ("k",)),
+}
+ALGORITHMS = {
+    "rls-pd": ("RLSPD", ()),
+    "ea-pd": ("EAPD", ("rate",)),
+    "rls": ("RLS", ()),
+    "ea": ("EA", ("rate",)),
+    "metropolis": ("Metropolis", ("base",)),
+}
+PARAMETERS = ("alpha", "beta", "k", "rate", "base")
+WITHOUT_DEFAULT = ("n", "k", "base")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One combination of the options, with the arguments for a function of `markov`."""
+
+    source: Any
+    """A `markov.Model` or a `markov.Chain`."""
+    start: Any
+    target: str | None
+    reward: str | None
+    labels: dict[str, object]
+    """The fields that tell this case's result from the others."""
+
+    @property
+    def names(self) -> dict[str, Any]:
+        """The parameters that other options may use in expressions."""
+        return dict(getattr(self.source, "parameters", {}))
+
+
+def _text(metavar: str, description: str) -> Any:
+    return typer.Option(metavar=metavar, help=description, show_default=False)
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """Numeric options take a list (1,2,5), a range (100:1000:100) or an expression in n."""
+
+    n: Annotated[
+        str | None, _text("VALUES", "Bits per string: 1000, 1e6, 100,200,400 or 100:1000:100.")
+    ] = None
+    algorithm: Annotated[
+        str | None, _text("NAME", f"{', '.join(ALGORITHMS)}. Default: rls-pd.")
+    ] = None
+    problem: Annotated[
+        str | None, _text("NAME", f"{', '.join(PROBLEMS)}. Default: bilinear-star.")
+    ] = None
+    alpha: Annotated[
+        str | None, _text("VALUES", "OPT has j = alpha*n. May use n. Default: 1/2.")
+    ] = None
+    beta: Annotated[str | None, _text("VALUES", "OPT has i = beta*n. Default: 1/2.")] = None
+    k: Annotated[str | None, _text("VALUES", "The gap of jump, plateau and cliff.")] = None
+    rate: Annotated[
+        str | None, _text("VALUES", "Mutation rate. Default: 1/n for ea, 1/(2*n) for ea-pd.")
+    ] = None
+    base: Annotated[str | None, _text("VALUES", "metropolis accepts with min(1, base^(f'-f)).")] = (
+        None
+    )
+    model: Annotated[
+        str | None, _text("FILE.py:NAME", "Your own function from n to a model or a game.")
+    ] = None
+    chain: Annotated[
+        Path | None, _text("FILE", "Any finite chain: Storm DRN, PRISM .tra or Matrix Market.")
+    ] = None
+    start: Annotated[
+        str | None,
+        _text(
+            "START", "uniform (default), worst, opt, or a state I,J. A chain file starts at init."
+        ),
+    ] = None
+    target: Annotated[
+        str | None,
+        _text("COND", "A condition such as 'M >= 20', or a chain's label. Default: the optimum."),
+    ] = None
+    reward: Annotated[
+        str | None, _text("REWARD", "A chain's reward model, or a function of the state.")
+    ] = None
+
+    def cases(self, *, symbolic: bool = False) -> list[Case]:
+        """Return every combination, checked before any work starts.
+
+        With `symbolic`, n and each parameter that is left out become symbols.
+        """
+        if self.chain is not None:
+            self._refuse_others("--chain", "n", "algorithm", "problem", "model", *PARAMETERS)
+            chain = markov.read_chain(self.chain)
+            return [self._case(chain, {"chain": self.chain.name})]
+        models = list(islice(self._models(symbolic), MAX_RESULTS + 1))
+        if len(models) > MAX_RESULTS:
+            raise InputError(f"The lists make more than the limit of {MAX_RESULTS:,} results.")
+        return [self._case(model, _labels(model)) for model in models]
+
+    def _models(self, symbolic: bool) -> Iterator["markov.Model"]:
+        algorithm, of_algorithm = _choose(ALGORITHMS, self.algorithm, "--algorithm")
+        of_problem: tuple[str, ...] = ()
+        if self.model is None:
+            problem, of_problem = _choose(PROBLEMS, self.problem, "--problem")
+        else:
+            self._refuse_others("--model", "problem")
+            problem = self._users_function(self.model)
+        used = (*of_problem, *of_algorithm)
+        self._refuse_others("this algorithm and problem", *set(PARAMETERS) - set(used))
+        for n in self._values("n", {}, symbolic):
+            lists = {name: self._values(name, {"n": n}, symbolic) for name in used}
+            for values in product(*lists.values()):
+                given = {k: v for k, v in zip(lists, values, strict=True) if v is not None}
+                made = problem(n, **{name: given[name] for name in of_problem if name in given})
+                if isinstance(made, markov.Model):
+                    self._refuse_others(f"{self.model}, which is a whole model", "algorithm")
+                    yield made
+                else:
+                    yield algorithm(made, **{k: given[k] for k in of_algorithm if k in given})
+
+    def _values(self, name: str, names: dict[str, Any], symbolic: bool) -> list[Any]:
+        if (text := getattr(self, name)) is not None:
+            return read_values(text, f"--{name}", names)
+        if symbolic and name != "rate":
+            return [markov.symbol(name)]
+        if name in WITHOUT_DEFAULT:
+            raise InputError(f"--{name} is needed, as in --{name} {100 if name == 'n' else 3}.")
+        return [None]
+
+    @staticmethod
+    def _users_function(reference: str) -> Callable[..., Any]:
+        from markov.numbers import integer
+
+        function = user_code.load(reference, "--model")
+        if not callable(function):
+            raise InputError(f"{reference} must be a function from n to a model.")
+
+        def build(n: Any) -> Any:
+            size = integer(n, "n", least=1) if isinstance(n, Fraction) else n
+            with user_code.blamed_on(reference):
+                made = function(size)
+            if not isinstance(made, markov.Model | markov.Game):
+                raise InputError(f"{reference} must return a model or a game, not {made!r}.")
+            return made
+
+        return build
+
+    def _refuse_others(self, reason: str, *names: str) -> None:
+        for name in sorted(names):
+            if getattr(self, name) is not None:
+                raise InputError(f"--{name} does not apply to {reason}; leave it out.")
+
+    def _case(self, source: Any, labels: dict[str, object]) -> Case:
+        start: Any = self.start
+        if start is not None and self.chain is None:
+            start = _read_start(start, source)
+        elif start is not None and start.strip().isdecimal():
+            start = int(start)
+        if self.target is not None and self.chain is None:
+            source.problem.condition(self.target, free_names=source.problem.is_symbolic)
+        shown = {"start": self.start, "target": self.target, "reward": self.reward}
+        labels |= {name: text for name, text in shown.items() if text is not None}
+        return Case(source, start, self.target, self.reward, labels)
+
+
+def _choose(
+    table: dict[str, tuple[str, Any]], name: str | None, option: str
+) -> tuple[Callable[..., Any], tuple[str, ...]]:
+    key = (name or next(iter(table))).lower().replace("_", "-").replace("*", "-star")
+    if key not in table:
+        raise InputError(f"{option} must be one of {', '.join(table)}, not {name}.")
+    class_name, parameters = table[key]
+    return getattr(markov, class_name), parameters
+
+
+def _read_start(text: str, model: "markov.Model") -> str | tuple[int, ...]:
+    if (word := text.strip().lower()) in ("uniform", "worst", "opt"):
+        return word
+    if word.isalpha() and word not in model.parameters:
+        raise InputError(f"--start must be uniform, worst, opt or a state I,J, not {text}.")
+    items = split_list(text)
+    if len(items) == 1 and word.startswith("(") and word.endswith(")") and "," in word:
+        items = split_list(text.strip()[1:-1])
+    counts: list[Any] = [
+        count for item in items for count in read_numbers(item, "--start", model.parameters)
+    ]
+    return model.problem.state(counts, "The start")
+
+
+def _labels(model: "markov.Model") -> dict[str, object]:
+    from markov.numbers import short_text
+
+    labels: dict[str, object] = {"algorithm": model.name, "problem": model.problem.name}
+    for name, value in model.parameters.items():
+        if isinstance(value, Fraction):
+            labels[name] = int(value) if value.denominator == 1 else Numeral(short_text(value))
+    return labels

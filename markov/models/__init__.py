@@ -1,0 +1,1 @@
+"""A model is a problem, a mutation and an acceptance rule. All else is derived from these."""

@@ -1,0 +1,165 @@
+"""Models, and the built-in algorithms made from the same parts as a user's own."""
+
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftlab_base import InputError
+from markov.expressions import arrays
+from markov.expressions.intervals import Interval
+from markov.expressions.nodes import Expr
+from markov.expressions.scalars import Real, evaluate
+from markov.expressions.tracing import trace
+from markov.models.acceptance import Rule, elitist, metropolis, pairwise_dominance
+from markov.models.game import Game, Parameter, describe, read_parameter
+from markov.models.mutation import FlipCounts, Mutation, OneBit, StandardBit
+from markov.numbers import Number, short_text
+
+CountArrays = Sequence[NDArray[Any]]
+"""One integer array for each count. All broadcast together."""
+
+
+class Model:
+    """An algorithm that keeps one state, mutates it, and lets a rule accept the offspring.
+
+    `acceptance` holds the rule as an expression in i, j, new_i and new_j.
+
+    >>> from markov import KBits, OneMax
+    >>> strict = Model(OneMax(10), KBits(2), lambda f, old, new: f(*new) > f(*old))
+    >>> strict.acceptance
+    payoff(i) < payoff(new_i)
+    """
+
+    def __init__(
+        self,
+        problem: Game,
+        mutation: Mutation,
+        rule: Rule,
+        *,
+        name: str = "model",
+        parameters: Mapping[str, Parameter] | None = None,
+    ) -> None:
+        if not isinstance(problem, Game):
+            raise InputError(f"The problem must be a markov.Game, not {problem!r}.")
+        if not isinstance(mutation, Mutation):
+            raise InputError(f"The mutation must be one such as markov.OneBit(), not {mutation!r}.")
+        self.problem, self.mutation, self.name = problem, mutation, name
+        self.is_pairwise_dominance = rule is pairwise_dominance
+        if self.is_pairwise_dominance and len(problem.variables) != 2:
+            raise InputError(
+                f"Pairwise dominance needs two players, and {problem.name} has one; "
+                "use the algorithm rls, ea or metropolis."
+            )
+        if not problem.is_symbolic and mutation.max_flips(self.bits) > self.bits:
+            flips = mutation.max_flips(self.bits)
+            raise InputError(f"The mutation flips {flips} bits, but there are only {self.bits}.")
+        own = {key: read_parameter(value, key) for key, value in (parameters or {}).items()}
+        self.parameters = problem.parameters | own
+        self.variables = (*problem.variables, *(f"new_{count}" for count in problem.variables))
+        self.acceptance = trace(
+            partial(_decide, rule, lambda *counts: Expr("payoff", *counts, data=problem.payoff)),
+            self.variables,
+            "acceptance",
+            on_numbers=partial(_decide, rule, partial(_plain_payoff, problem)),
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.name} on {self.problem.name}({describe(self.parameters)})"
+
+    @property
+    def n(self) -> int:
+        """The length of each bit string."""
+        return self.problem.n
+
+    @property
+    def bits(self) -> int:
+        """The number of bits in all strings together."""
+        return self.n * len(self.problem.variables)
+
+    @property
+    def flips_one_bit(self) -> bool:
+        """Whether every mutation changes exactly one bit."""
+        return isinstance(self.mutation, FlipCounts) and list(self.mutation.probabilities) == [1]
+
+    def acceptance_at(self, parent: Sequence[int], offspring: Sequence[int]) -> Real:
+        """Return the probability of accepting one offspring."""
+        value = evaluate(self.acceptance, self._points(parent, offspring))
+        if value < 0 or value > 1:
+            raise InputError(
+                f"The acceptance rule gives {float(value):.6g} for {tuple(parent)} → "
+                f"{tuple(offspring)}, which is no probability."
+            )
+        return value
+
+    def accepts(self, parents: CountArrays, offspring: CountArrays) -> NDArray[np.bool_]:
+        """Return which offspring can be accepted. If `acceptance.is_condition`, they surely are."""
+        return arrays.holds(self.acceptance, self._points(parents, offspring), self.problem.payoffs)
+
+    def acceptance_bounds(self, parents: CountArrays, offspring: CountArrays) -> Interval:
+        """Return narrow bounds on the probability of accepting each offspring."""
+        points = self._points(parents, offspring)
+        low, high = arrays.enclose(self.acceptance, points, self.problem.payoffs)
+        for place in np.argwhere((high < 0) | (low > 1))[:1]:
+            counts = [int(np.broadcast_to(x, low.shape)[tuple(place)]) for x in points.values()]
+            self.acceptance_at(counts[: len(parents)], counts[len(parents) :])  # raises
+        return Interval(np.maximum(low, 0), np.minimum(high, 1))
+
+    def _points(self, parent: Sequence[Any], offspring: Sequence[Any]) -> dict[str, Any]:
+        return dict(zip(self.variables, (*parent, *offspring), strict=True))
+
+
+def _decide(rule: Rule, payoff: Any, *counts: Any) -> Any:
+    return rule(payoff, counts[: len(counts) // 2], counts[len(counts) // 2 :])
+
+
+def _plain_payoff(problem: Game, *counts: int) -> Fraction | float:
+    value = problem.payoff_at(*counts)
+    return value if isinstance(value, Fraction) else float(value)
+
+
+class RLSPD(Model):
+    """Randomised local search with pairwise dominance: flip one of the 2n bits."""
+
+    def __init__(self, problem: Game) -> None:
+        super().__init__(problem, OneBit(), pairwise_dominance, name="rls-pd")
+
+
+class EAPD(Model):
+    """Pairwise dominance after each of the 2n bits flips with `rate`, by default 1/(2n)."""
+
+    def __init__(self, problem: Game, rate: Number | None = None) -> None:
+        given = {} if rate is None else {"rate": rate}
+        super().__init__(
+            problem, StandardBit(rate), pairwise_dominance, name="ea-pd", parameters=given
+        )
+
+
+class RLS(Model):
+    """Randomised local search: flip one bit, and accept unless worse."""
+
+    def __init__(self, problem: Game) -> None:
+        super().__init__(problem, OneBit(), elitist, name="rls")
+
+
+class EA(Model):
+    """The (1+1) EA: flip each bit with `rate`, by default 1/n, and accept unless worse."""
+
+    def __init__(self, problem: Game, rate: Number | None = None) -> None:
+        given = {} if rate is None else {"rate": rate}
+        super().__init__(problem, StandardBit(rate), elitist, name="ea", parameters=given)
+
+
+class Metropolis(Model):
+    """Flip one bit, and accept with probability min(1, base^(f′ − f))."""
+
+    def __init__(self, problem: Game, base: Parameter) -> None:
+        base = read_parameter(base, "base")
+        if isinstance(base, Fraction) and base < 1:
+            raise InputError(f"base must be at least 1, not {short_text(base)}.")
+        super().__init__(
+            problem, OneBit(), metropolis(base), name="metropolis", parameters={"base": base}
+        )
