@@ -1,4 +1,4 @@
-"""robust_mmo."""
+"""Robust multi-modal optimisation: a benchmark, its optimisers, and `maximize` for any function."""
 
 import lazy_loader
 

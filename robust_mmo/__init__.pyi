@@ -1,0 +1,10 @@
+from .measures import Score as Score
+from .measures import score as score
+from .methods import maximize as maximize
+from .objective import Evaluations as Evaluations
+from .objective import Objective as Objective
+from .objective import ObjectiveError as ObjectiveError
+from .problems import Problem as Problem
+from .results import Found as Found
+from .results import Modes as Modes
+from .suite import problem as problem

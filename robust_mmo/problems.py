@@ -1,0 +1,169 @@
+"""A test problem: a function, a disturbance, and the truth that optimisers are scored against."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import product
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from driftlab_base import InputError
+from robust_mmo.checks import Floats, Ints, read_bounds, read_budget, read_points
+from robust_mmo.disturbance import Disturbance
+
+Vectorised = Callable[[Floats], Floats]
+"""Takes points of shape (k, d) and returns values of shape (k,)."""
+
+MAX_LISTED = 2**16
+
+
+class PointSet:
+    """The Cartesian product of a few lists of points. TP4 has 2^d optima, too many to list.
+
+    >>> corners = PointSet([[0], [1]], [[0], [3]])
+    >>> corners.count, corners.spacing, corners.nearest(np.array([[0.9, 1.0]])).tolist()
+    (4, 1.0, [[1.0, 0.0]])
+    """
+
+    def __init__(self, *factors: ArrayLike) -> None:
+        self.factors = [np.array(factor, dtype=np.float64, ndmin=2) for factor in factors]
+        self.count = math.prod(map(len, self.factors))
+
+    def listed(self) -> Floats:
+        """Return all the points, with shape (count, d)."""
+        if self.count > MAX_LISTED:
+            raise InputError(f"There are {self.count:,} optima, too many to list.")
+        return np.array([np.concatenate(parts) for parts in product(*self.factors)])
+
+    def nearest(self, x: Floats) -> Floats:
+        """Return the member that is nearest to each point of `x`."""
+        ends: Ints = np.cumsum([factor.shape[1] for factor in self.factors])
+        parts = zip(np.split(x, ends[:-1], axis=1), self.factors, strict=True)
+        return np.hstack([own[_distances(part, own).argmin(axis=1)] for part, own in parts])
+
+    @property
+    def first(self) -> Floats:
+        """One member, with shape (1, d)."""
+        return np.hstack([factor[:1] for factor in self.factors])
+
+    @property
+    def spacing(self) -> float | None:
+        """The least distance between two members, or None if there is only one."""
+        gaps = [_distances(own, own)[np.triu_indices(len(own), 1)] for own in self.factors]
+        return float(np.concatenate(gaps).min()) if self.count > 1 else None
+
+    def distance_to(self, other: "PointSet") -> float:
+        """Return the least distance from a member to one of `other`."""
+        few, many = sorted([self, other], key=lambda points: points.count)
+        points = few.listed()
+        return float(np.linalg.norm(points - many.nearest(points), axis=1).min())
+
+
+def _distances(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.linalg.norm(a[:, None] - b, axis=2))
+
+
+class Problem:
+    """A function to maximise robustly, with its true effective fitness and optima.
+
+    Args:
+        name: What tables call it.
+        f: The function that optimisers see, from shape (k, d) to shape (k,).
+        f_eff: Its mean under the disturbance, likewise. Only the measures see it.
+        bounds: One pair (low, high) for each coordinate.
+        disturbance: As for `maximize`.
+        budget: The evaluations of one run, MaxEval.
+        robust_optima: All global maxima of f_eff, with shape (k, d).
+        niche_radius: The distance within which the peak ratio counts two points as one.
+        optima: All global maxima of f, if known. They appear in tables and figures only.
+        category: How the two kinds of optima relate, for tables.
+
+    >>> bowl = Problem(
+    ...     "bowl", f=lambda x: -x[:, 0] ** 2, f_eff=lambda x: -x[:, 0] ** 2 - 0.03,
+    ...     bounds=[(-1, 1)], disturbance=0.3, budget=1000, robust_optima=[[0]], niche_radius=0.1)
+    >>> bowl
+    Problem('bowl', d=1, budget=1000, robust optima: 1, maximum: -0.03)
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        f: Vectorised,
+        f_eff: Vectorised,
+        bounds: ArrayLike,
+        disturbance: object,
+        budget: int,
+        robust_optima: ArrayLike | PointSet,
+        niche_radius: float,
+        optima: ArrayLike | PointSet | None = None,
+        category: str = "",
+    ) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"A problem needs a name, not {name!r}.")
+        if not 0 < niche_radius < math.inf:
+            raise InputError(f"The niche radius must be positive, not {niche_radius}.")
+        self.name, self.category = name, category
+        self.bounds = read_bounds(bounds)
+        self.d = len(self.bounds)
+        self.disturbance = read_disturbance(disturbance, self.bounds)
+        self.budget = read_budget(budget, self.d)
+        self.niche_radius = float(niche_radius)
+        self.function, self._f_eff = f, f_eff
+        self.robust_set = self._read_optima(robust_optima)
+        self.original_set = None if optima is None else self._read_optima(optima)
+        known = [self.robust_set.first] if len(self.robust_set.factors) > 1 else []
+        self.maximum = float(self.f_eff(np.vstack(known or self.robust_set.factors)).max())
+        """The greatest value of f_eff."""
+
+    def f(self, x: ArrayLike) -> Floats:
+        """Return the undisturbed function at points of shape (k, d)."""
+        return self._values(self.function, "f", x)
+
+    def f_eff(self, x: ArrayLike) -> Floats:
+        """Return the mean of f under the disturbance, at points of shape (k, d)."""
+        return self._values(self._f_eff, "f_eff", x)
+
+    @property
+    def robust_optima(self) -> Floats:
+        """All global maxima of f_eff, with shape (k, d)."""
+        return self.robust_set.listed()
+
+    @property
+    def optima(self) -> Floats:
+        """All global maxima of f that are known, with shape (k, d)."""
+        return np.empty((0, self.d)) if self.original_set is None else self.original_set.listed()
+
+    def __repr__(self) -> str:
+        return (
+            f"Problem({self.name!r}, d={self.d}, budget={self.budget}, "
+            f"robust optima: {self.robust_set.count}, maximum: {self.maximum:.6g})"
+        )
+
+    def _read_optima(self, given: ArrayLike | PointSet) -> PointSet:
+        if isinstance(given, PointSet):
+            return given
+        if np.size(given) == 0:
+            raise InputError(f"{self.name} needs at least one optimum.")
+        return PointSet(read_points(given, self.bounds))
+
+    def _values(self, function: Vectorised, label: str, x: ArrayLike) -> Floats:
+        points = read_points(x, self.bounds)
+        values = np.asarray(function(points), dtype=np.float64)
+        if values.shape != (len(points),) or not np.isfinite(values).all():
+            raise InputError(
+                f"{label} of {self.name} must return {len(points)} finite values for points of "
+                f"shape {points.shape}, not {np.array2string(values, threshold=6)}."
+            )
+        return values
+
+
+def read_disturbance(given: object, bounds: Sequence[Sequence[float]] | Floats) -> Disturbance:
+    """Return `given` as a disturbance on `bounds`. A problem's own may be passed on as it is."""
+    if not isinstance(given, Disturbance):
+        return Disturbance.parse(given, bounds)
+    if len(given.box) != len(bounds):
+        raise InputError(
+            f"The disturbance has {len(given.box)} entries, but the bounds have {len(bounds)}."
+        )
+    return Disturbance(np.asarray(bounds), given.box, given.laws)
