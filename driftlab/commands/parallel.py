@@ -1,0 +1,112 @@
+"""The options that say where independent runs are done: on local cores, or on a Dask cluster."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from driftlab_base import InputError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Parallel:
+    """Where to run. The choice never changes a result."""
+
+    workers: Annotated[
+        int | None, typer.Option(metavar="W", help="Local cores to use.  [default: all]")
+    ] = None
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, as in tcp://HOST:8786."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.scheduler is not None:
+            raise InputError("Choose --workers or --scheduler: a cluster has its own workers.")
+        if self.workers is not None and self.workers < 1:
+            raise InputError(f"--workers must be at least 1, not {self.workers}.")
+
+    @contextmanager
+    def executor(self, *, processes: bool = False) -> Iterator["Executor | None"]:
+        """Yield the cluster, or else local threads or processes, or None for a single worker."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        from driftlab_base.workers import worker_count
+
+        count = worker_count(self.workers)
+        if self.scheduler is not None:
+            with _cluster(self.scheduler) as cluster:
+                yield cluster
+        elif count == 1:
+            yield None
+        else:
+            with _processes(count) if processes else ThreadPoolExecutor(count) as pool:
+                yield pool
+
+
+@contextmanager
+def _processes(count: int) -> Iterator["Executor"]:
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+    from multiprocessing import active_children, get_context
+
+    others = set(active_children())
+    with ProcessPoolExecutor(count, get_context("spawn"), initializer=_serve_parent) as pool:
+        try:
+            yield pool
+        except BrokenExecutor:
+            raise OSError("A worker process died, perhaps for lack of memory.") from None
+        except BaseException:
+            # Nobody is left to take the results, and a user's function may run for hours.
+            workers = set(active_children()) - others
+            pool.shutdown(wait=False, cancel_futures=True)
+            for worker in workers:
+                worker.terminate()
+            raise
+
+
+def _serve_parent() -> None:
+    """Leave Ctrl-C to the parent, and end with it, even if it is killed."""
+    import signal
+    from multiprocessing import parent_process
+    from threading import Thread
+
+    def follow() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=follow, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator["Executor"]:
+    from concurrent.futures import CancelledError
+
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'driftlab[dask]'.") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        if not client.nthreads():
+            print(f"Waiting for a worker to join {address}.", file=sys.stderr)
+        try:
+            # Not "pure", so that Dask neither hashes the tasks nor merges two that look alike.
+            yield client.get_executor(pure=False)
+        except KilledWorker:
+            raise OSError("Several Dask workers died on one task; see their logs.") from None
+        except CancelledError:
+            raise OSError(f"The Dask scheduler at {address} dropped the work.") from None
