@@ -1,3 +1,4 @@
+from .analysis.state_regret import StateRegret as StateRegret
 from .expressions.nodes import Expr as Expr
 from .expressions.nodes import exp as exp
 from .expressions.nodes import floor as floor

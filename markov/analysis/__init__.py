@@ -1,0 +1,1 @@
+"""What a chain knows besides its mean hitting time: distributions, occupation, regret, drift."""
