@@ -179,7 +179,7 @@ class Game:
         if len(states) > MAX_LISTED_STATES:
             table = np.zeros(self.shape, dtype=bool)
             table[tuple(np.transpose(states))] = True
-            lookup = Opaque(_Lookup(table), "listed", f"it lists {len(states)} states")
+            lookup = Opaque(Lookup(table), "listed", f"it lists {len(states)} states")
             return Expr("call", *counts, data=lookup) == 1
         each = [reduce(operator.and_, map(operator.eq, counts, state)) for state in states]
         return reduce(operator.or_, each) if each else as_expr(0)
@@ -226,7 +226,7 @@ class Game:
         return 2 if "j" in formula.symbols else 1
 
 
-class _Lookup:
+class Lookup:
     """A table of states as a function that can be pickled."""
 
     def __init__(self, table: NDArray[np.bool_]) -> None:
