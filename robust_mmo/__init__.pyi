@@ -4,6 +4,9 @@ from .methods import maximize as maximize
 from .objective import Evaluations as Evaluations
 from .objective import Objective as Objective
 from .objective import ObjectiveError as ObjectiveError
+from .optimisers import ASA as ASA
+from .optimisers import NMMSO as NMMSO
+from .optimisers import RSCMSA as RSCMSA
 from .problems import Problem as Problem
 from .results import Found as Found
 from .results import Modes as Modes

@@ -57,7 +57,7 @@ class Formula(NamedTuple):
 
     def __call__(self, x: Floats) -> Floats:
         values = np.empty(len(x))
-        evaluate(self, np.require(x, np.float64, "CW"), values, 0, len(x))
+        evaluate(self, np.require(x, np.float64, "CW"), values, len(x))
         return values
 
 
@@ -67,9 +67,9 @@ def formula(form: Form, curves: list[Curve], scale: float = 1.0) -> Formula:
 
 
 @kernel
-def evaluate(function: Formula, points: Floats, values: Floats, start: int, stop: int) -> None:
-    """Fill the rows from `start` to `stop` of `values`."""
-    for row in range(start, stop):
+def evaluate(function: Formula, points: Floats, values: Floats, count: int) -> None:
+    """Fill the first `count` rows of `values`."""
+    for row in range(count):
         if function.form == Form.HIMMELBLAU:
             x, y = points[row, 0], points[row, 1]
             value = 200 - (x * x + y - 11) ** 2 - (x + y * y - 7) ** 2

@@ -16,9 +16,9 @@ from robust_mmo.results import Found, Modes, Optimiser
 # Each is imported on first use, so that no method waits for the libraries of another.
 METHODS = {
     "auto": "robust_mmo.auto:search",
-    "nmmso": "robust_mmo.optimisers:nmmso",
+    "nmmso": "robust_mmo.optimisers:plain_nmmso",
     "nmmso+asa": "robust_mmo.optimisers:nmmso_asa",
-    "rs-cmsa": "robust_mmo.optimisers:rs_cmsa",
+    "rs-cmsa": "robust_mmo.optimisers:plain_rs_cmsa",
     "rs-cmsa+asa": "robust_mmo.optimisers:rs_cmsa_asa",
 }
 

@@ -57,8 +57,7 @@ call: Callable[[Callback], float] = intrinsic(_call)
 
 def _store(typing_context: Any, address: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = builder.inttoptr(arguments[0], context.get_data_type(value).as_pointer())
-        context.pack_value(builder, value, arguments[1], pointer)
+        builder.store(arguments[1], builder.inttoptr(arguments[0], arguments[1].type.as_pointer()))
 
     return numba.void(address, value), generate
 
@@ -77,7 +76,7 @@ def _compiled(function: Callable[[Any], float], state_type: Any) -> tuple[Any, i
     signature = numba.float64(numba.types.CPointer(state_type))
     context = numba.core.registry.cpu_target.target_context
     compiled = numba.cfunc(signature, cache=True, **OPTIONS)(function)
-    return compiled, context.get_abi_sizeof(context.get_data_type(state_type))
+    return compiled, context.get_abi_sizeof(context.get_value_type(state_type))
 
 
 def compiled_callback(function: Callable[[Any], float], state: Any, keep: list[object]) -> Callback:
