@@ -75,7 +75,25 @@ class Disturbance:
         if law is None:
             return np.minimum(start + u * (stop - start), stop)
         below, above = law.cdf(start - x), law.cdf(stop - x)
-        return np.clip(x + law.quantile(below + u * (above - below)), start, stop)
+        levels = np.where(above > below, below + u * (above - below), 0.5)
+        return np.clip(x + law.quantile(levels), start, stop)
+
+    def cdf(self, j: int, x: Floats, t: Floats) -> Floats:
+        """Return the chance that coordinate `j` is at most `t`, after the value `x` is disturbed."""
+        start, stop = self.window(j, x)
+        inside, law = np.clip(t, start, stop), self.laws[j]
+        if law is None:
+            part, whole = inside - start, stop - start
+        else:
+            below = law.cdf(start - x)
+            part, whole = law.cdf(inside - x) - below, law.cdf(stop - x) - below
+        held = (t >= np.clip(x + self.median(j), start, stop)).astype(np.float64)
+        return np.asarray(np.divide(part, whole, out=held, where=whole > 0))
+
+    def median(self, j: int) -> float:
+        """Return the median offset of coordinate `j`, before truncation."""
+        law = self.laws[j]
+        return float(self.box[j].mean() if law is None else law.quantile(np.array([0.5]))[0])
 
     def window(self, j: int, x: Floats) -> tuple[Floats, Floats]:
         """Return the ends of the interval that coordinate `j` can reach from the value `x`."""

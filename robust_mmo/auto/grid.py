@@ -1,0 +1,242 @@
+"""One or two coordinates: interpolate f, average the interpolant, and correct it on fresh points.
+
+The grid is refined where its error can change the answer. The final estimate is the interpolant's
+exact mean plus a sampled mean of f less the interpolant, so it is unbiased whatever f is.
+"""
+
+import math
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, ndimage
+
+from robust_mmo.auto.part import EPSILON, Part, standard_error
+from robust_mmo.auto.peaks import Climbers, Peaks, distinct
+from robust_mmo.auto.surface import Axis, Surface
+from robust_mmo.checks import Floats, Ints
+
+# Nodes are equally spaced within a panel, so that halving it keeps them all.
+DEGREE = 6
+PLACES = np.arange(DEGREE + 1) / DEGREE
+TO_POWERS = np.linalg.inv(np.vander(PLACES, increasing=True))
+
+LEAST_SHARE = {1: 30, 2: 1200}
+"""By dimension, the evaluations below which a race does better."""
+MOST_NODES = {1: 4000, 2: 200_000}
+FIRST_GRID, CHECKS = 0.45, 0.12
+MAX_ROUNDS, LEAST_CHECKS, MAX_CHECKS = 50, 8, 1024
+MAX_PEAKS, LOCAL_PEAKS = 256, 10
+
+
+class Grid:
+    """The values of a part on a product of nodes, and the surface through them."""
+
+    def __init__(self, part: Part, nodes: float, most_nodes: int) -> None:
+        self.part, self.most_nodes = part, most_nodes
+        panels = max(int(nodes ** (1 / part.d) - 1) // DEGREE, 3)
+        # Uneven panels cannot fall into step with a periodic function.
+        inner = np.arange(1, panels) + part.rng.uniform(-0.15, 0.15, (part.d, panels - 1))
+        self.edges = [np.concatenate([[0], row / panels, [1]]) for row in inner]
+        self.values = part(_product(self.nodes))
+        self._fit()
+
+    @property
+    def nodes(self) -> list[Floats]:
+        """The nodes of each axis."""
+        return [
+            np.append(edges[:-1, None] + np.diff(edges)[:, None] * PLACES[:-1], 1)
+            for edges in self.edges
+        ]
+
+    def refine(self, reserve: int) -> bool:
+        """Halve the panels whose error matters most. Say whether any was worth its price."""
+        doubt = self.doubt.scan(self.designs)
+        contenders = _around(self.heights + 2 * doubt + self.drops >= self.heights.max())
+        reach = []
+        for axis, designs, rows in zip(self.axes, self.designs, contenders.nonzero(), strict=True):
+            chances = np.diff(axis.levels(designs[np.unique(rows)]))
+            # Every panel counts a little, since the foot of a higher peak may show in any.
+            reach.append(chances.max(axis=0) + np.diff(axis.edges))
+        urgency = self.panel_errors(reach, self.scale)
+        for edges, own in zip(self.edges, urgency, strict=True):
+            own[np.diff(edges) < 1e-12] = 0
+        threshold = max(max(own.max() for own in urgency) / 16, 1e-11 * self.scale)
+        size = self.values.size
+        for j in sorted(range(self.part.d), key=lambda j: -urgency[j].max()):
+            price = DEGREE * self.values.size // self.values.shape[j]
+            affordable = min(self.part.left - reserve, self.most_nodes - self.values.size) // price
+            count = min(np.count_nonzero(urgency[j] > threshold), math.ceil(affordable / 4))
+            if count > 0:
+                self._halve(j, np.argsort(-urgency[j])[:count])
+        if self.values.size > size:
+            self._fit()
+        return self.values.size > size
+
+    def panel_errors(self, weights: list[Floats], cap: float = np.inf) -> list[Floats]:
+        """Return what each panel of each axis adds to the error of a mean with these weights."""
+        cells = reduce(np.multiply.outer, weights)
+        return [
+            (np.minimum(errors, cap).reshape(cells.shape) * cells)
+            .swapaxes(0, j)
+            .reshape(len(weights[j]), -1)
+            .sum(axis=1)
+            for j, errors in enumerate(self.errors)
+        ]
+
+    def summits(self) -> Floats:
+        """Return the surface's distinct maxima, best first: all that may be highest, and more."""
+        # Rounding makes one peak of a plateau, which its middle point stands for.
+        heights = np.round(self.heights / self.tolerance)
+        labels, _ = ndimage.label(heights == _around(heights), np.ones((3,) * self.part.d))
+        members = ndimage.value_indices(labels, ignore_value=0).values()
+        tops = tuple(np.array([[index[len(index) // 2] for index in own] for own in members]).T)
+        hopes = self.heights[tops] + self.drops[tops]
+        count = min(np.count_nonzero(hopes >= self.heights.max()) + LOCAL_PEAKS, MAX_PEAKS)
+        climbers = Climbers(_product(self.designs)[tops][np.argsort(-hopes)[:count]])
+        climbers.climb(self.surface.effective, 0.5 / max(heights.shape), 1e-7, 2**20)
+
+        def sample(x: Floats) -> Floats:
+            return self.surface.effective(x)[..., None]
+
+        return climbers.x[distinct(sample, climbers.x, sample(climbers.x), self.tolerance)]
+
+    def _halve(self, j: int, panels: Ints) -> None:
+        middles = (self.edges[j][panels] + self.edges[j][panels + 1]) / 2
+        before = np.sort(DEGREE * panels[:, None] + np.arange(1, DEGREE + 1), axis=None)
+        nodes = self.nodes
+        nodes[j] = (nodes[j][before - 1] + nodes[j][before]) / 2
+        lines = self._evaluate(_product(nodes).swapaxes(0, j), self.values.swapaxes(0, j))
+        self.values = np.insert(self.values, before, lines.swapaxes(0, j), axis=j)
+        self.edges[j] = np.union1d(self.edges[j], middles)
+
+    def _evaluate(self, points: Floats, known: Floats) -> Floats:
+        """Return f on new lines of the grid, from a few nodes each if the `known` span them."""
+        if known.ndim == 1:
+            return self.part(points)
+        length, rounding = known.shape[1], 256 * EPSILON * np.abs(known).max()
+        triangle, order = linalg.qr(known, mode="r", pivoting=True)
+        rank = np.count_nonzero(np.abs(triangle.diagonal()) > rounding)
+        lines, is_read = np.empty(points.shape[:2]), np.zeros(length, dtype=bool)
+        if 0 < rank <= min(known.shape) / 6:
+            # The pivots fix the combination. Their neighbours and a few other nodes test it.
+            pivots, basis = order[:rank], triangle[:rank, np.argsort(order)]
+            is_read[[*pivots, *pivots - 1, *self.part.rng.integers(length, size=3)]] = True
+            lines[:, is_read] = self.part(points[:, is_read])
+            spanned = lines[:, pivots] @ np.linalg.solve(basis[:, pivots], basis)
+            if np.abs(spanned[:, is_read] - lines[:, is_read]).max() <= 4 * rounding:
+                return np.asarray(spanned)
+        lines[:, ~is_read] = self.part(points[:, ~is_read])
+        return lines
+
+    def _fit(self) -> None:
+        """Interpolate the values, less the greatest, and scan the effective surface."""
+        d, disturbance = self.part.d, self.part.disturbance
+        self.axes = [Axis(edges, disturbance, j) for j, edges in enumerate(self.edges)]
+        self.top = float(self.values.max())
+        self.scale = self.top - float(np.quantile(np.unique(self.values), 0.9, method="lower"))
+        """The range of the best tenth of the values, which a penalty elsewhere does not change."""
+        self.tolerance = 1e-7 * self.scale + 16 * EPSILON * abs(self.top) + 1e-150
+        cells, within = self.values - self.top, tuple(range(1, 2 * d, 2))
+        for j, edges in enumerate(self.edges):
+            members = DEGREE * np.arange(len(edges) - 1)[:, None] + np.arange(DEGREE + 1)
+            cells = cells.take(members, axis=2 * j)
+        lowest = cells.min(axis=within, keepdims=True)
+        rounding = 2**DEGREE * EPSILON * (abs(self.top) - lowest)
+        self.errors = [_cell_errors(cells, a, rounding) for a in within]
+        # A polynomial through a cliff overshoots into false peaks: take the cliff's foot instead.
+        tall = np.ptp(cells, axis=within, keepdims=True) > 4 * self.scale
+        table = np.where(tall & (sum(self.errors) > self.scale / 8), 0, cells - lowest)
+        for a in within:
+            table = np.moveaxis(np.tensordot(TO_POWERS, table, (1, a)), 0, a)
+        table[(slice(None), slice(1)) * d] += lowest
+        deep = lowest < -1e6 * self.scale
+        self.surface = Surface(self.axes, [table * ~deep, table * deep] if deep.any() else [table])
+        self.doubt = Surface(self.axes, [np.minimum(sum(self.errors), self.scale)])
+        self.designs = [
+            np.union1d((nodes - disturbance.median(j)) % 1, [0, 1])
+            for j, nodes in enumerate(self.nodes)
+        ]
+        self.heights = self.surface.scan(self.designs)
+        self.drops = np.minimum(self.heights + _around(-self.heights), self.scale)
+        """How far the surface falls to a neighbour in the scan, and so might rise on the way."""
+
+
+def solve_on_grid(part: Part) -> Peaks:
+    """Return the optima of a part of one or two coordinates."""
+    reserve = max(int(CHECKS * part.left), 8)
+    most = MOST_NODES[part.d]
+    grid = Grid(part, FIRST_GRID * min(part.left - reserve, most), min(4 * part.left, most))
+    for _ in range(MAX_ROUNDS):
+        if not grid.refine(reserve):
+            break
+    x = grid.summits()[: max(part.left // LEAST_CHECKS, 1)]
+    heights, doubts = grid.surface.effective(x), grid.doubt.effective(x) + 10 * grid.tolerance
+    # Those that may be global share the checks, but for the few that local optima get.
+    hopeful = heights + doubts >= heights[0] - doubts[0]
+    local = np.flatnonzero(~hopeful)[: min(part.left // (3 * LEAST_CHECKS), LOCAL_PEAKS)]
+    x, counts = (
+        np.vstack([x[hopeful], x[local]]),
+        [part.left // 3 // max(len(local), 1)] * len(local),
+    )
+    counts = [(part.left - sum(counts)) // hopeful.sum()] * hopeful.sum() + counts
+    estimates = [
+        _estimate(grid, *job) for job in zip(x, np.minimum(counts, MAX_CHECKS), strict=True)
+    ]
+    value, stderr, correction = np.array(estimates).T
+    # Where the surface is wrong, so is the place of its summit, which costs about as much.
+    slack = 3 * stderr + np.abs(correction)
+    best = np.argmax(value - slack)
+    is_global = value + np.hypot(slack, slack[best]) + 10 * grid.tolerance >= value[best]
+    order = np.lexsort((-value, ~is_global))
+    return Peaks(x[order], value[order], stderr[order], is_global[order])
+
+
+def _estimate(grid: Grid, x: Floats, count: int) -> tuple[float, float, float]:
+    """Return f_eff at one design, its standard error, and how much of it the surface missed."""
+    part = grid.part
+    levels = [axis.levels(np.array(value)) for axis, value in zip(grid.axes, x, strict=True)]
+    chances = [np.diff(own) for own in levels]
+    # Half of the draws go where the error is: a jump hides in a panel that chance would miss.
+    shares = [
+        (chance + errors / errors.sum()) / 2 if errors.any() else chance
+        for chance, errors in zip(chances, grid.panel_errors(chances), strict=True)
+    ]
+
+    def residual(draws: Floats) -> Floats:
+        u, weight = np.empty_like(draws), np.ones(len(draws))
+        for j, share in enumerate(shares):
+            ends = np.append(0, share.cumsum())
+            u[:, j] = np.interp(draws[:, j], ends, levels[j])
+            panel = np.searchsorted(ends, draws[:, j]) - 1
+            weight *= chances[j][panel] / share[panel]
+        points = part.disturbance.apply(x, u)
+        return weight * (part(points) - grid.top - grid.surface(points))
+
+    mean, quadrature_error = grid.surface.exact(x)
+    corrections = part.replicates(residual, count)
+    correction = float(corrections.mean())
+    rounding = 2 * EPSILON * (abs(grid.top) + 64 * abs(mean))
+    stderr = math.hypot(standard_error(corrections), quadrature_error, rounding)
+    return grid.top + (mean + correction), stderr, correction
+
+
+def _cell_errors(cells: Floats, axis: int, rounding: Floats) -> Floats:
+    """Extrapolate the differences along one axis to the next order, which the surface lacks."""
+    within = tuple(range(1, cells.ndim, 2))
+    last, earlier = (
+        np.abs(np.diff(cells, order, axis=axis)).max(axis=within, keepdims=True)
+        for order in (DEGREE, DEGREE - 2)
+    )
+    decay = np.sqrt(last / (np.maximum(last, earlier) + 1e-300))
+    return np.asarray(np.maximum(last - rounding, 0) * decay / 16)
+
+
+def _product(axes: list[Floats]) -> Floats:
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+
+
+def _around(table: NDArray[Any]) -> NDArray[Any]:
+    """Return the greatest entry in the neighbourhood of each."""
+    return ndimage.maximum_filter(table, size=3, mode="nearest")

@@ -1,0 +1,140 @@
+"""Any number of coordinates: a race of climbers on ever larger samples of the disturbance.
+
+In each round all climbers ascend the mean of f over one fixed sample, which is an ordinary function
+of the design. A fresh sample then scores them, and those that share a hill or lag behind drop out.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from robust_mmo.auto.part import EPSILON, Part, power_of_two, standard_error
+from robust_mmo.auto.peaks import WAYPOINTS, Climbers, Peaks, distinct, nearest_better
+from robust_mmo.checks import Floats
+
+EXPLORATION, ESTIMATES = 0.1, 0.15
+MAX_CLIMBERS, MAX_RANKED, LOCAL_PEAKS = 256, 1000, 10
+FIRST_RADIUS = 0.12
+# The steps that a climber is expected to need, in the first round and in a later one.
+FIRST_STEPS, LATER_STEPS = 7, 4
+MAX_SAMPLES = 2**16
+
+
+class Race:
+    """The climbers that are left, and the best of those that dropped out."""
+
+    def __init__(self, part: Part, points: Floats, values: Floats) -> None:
+        self.part, self.step_cost = part, Climbers.step_cost(part.d)
+        self.reserve = min(max(int(ESTIMATES * part.left), 24), part.left)
+        entrants = self.room / 3 / (FIRST_STEPS * self.step_cost)
+        self.samples = 1 if entrants < 4 else 2 * power_of_two(entrants / MAX_CLIMBERS)
+        self.places = min(math.ceil(entrants / self.samples), MAX_CLIMBERS) or 1
+        self.climbers = Climbers(_starts(points, values, self.places))
+        self.fallen: list[tuple[float, Floats]] = []
+        quartiles = part.disturbance.apply(
+            np.full(part.d, 0.5), np.outer([0.25, 0.75], np.ones(part.d))
+        )
+        self.width = 2 * float(np.diff(quartiles, axis=0).mean())
+        self.scale = float(values.max() - np.quantile(values, 0.9, method="lower"))
+        self.tolerance = 1e-7 * self.scale + 16 * EPSILON * abs(float(values.max()))
+
+    @property
+    def room(self) -> int:
+        """The evaluations that are left for the search."""
+        return self.part.left - self.reserve
+
+    def run(self) -> None:
+        """Hold rounds for as long as the budget allows a sample as large as the last."""
+        width, first = min(max(self.width, 0.01), 0.2), True
+        while self.room >= self._price(1, self.samples) + len(self.climbers.x) * self.samples:
+            radius = FIRST_RADIUS if first else width / math.sqrt(self.samples)
+            self._climb(radius, width / self.samples / 4, FIRST_STEPS if first else LATER_STEPS)
+            if len(self.climbers.x) > 1:
+                self._cull(record=not first)
+            samples = min(4 * self.samples, power_of_two(self.room / self._price(LATER_STEPS, 1)))
+            if not self.samples <= samples <= MAX_SAMPLES:
+                break
+            self.samples, first = samples, False
+
+    def result(self) -> Peaks:
+        """Estimate the finalists on one fresh sample, and the best of the fallen on a small one."""
+        part, x = self.part, self.climbers.x
+        fallen = [design for _, design in sorted(self.fallen, key=lambda entry: -entry[0])]
+        others = np.array(fallen[: min(LOCAL_PEAKS, part.left // 64)]).reshape(-1, part.d)
+        local = self._estimate(others, part.left // 4)
+        final = self._estimate(x, part.left)
+        best = final.mean(axis=1).argmax()
+        gaps = final[best] - final
+        # What the last round gained is a generous measure of what a climber still lacks.
+        slack = np.minimum(self.climbers.gain, self.scale / 100) + 10 * self.tolerance
+        tied = gaps.mean(axis=1) <= 2 * standard_error(gaps) + slack
+        value = np.concatenate([final.mean(axis=1), local.mean(axis=1)])
+        stderr = np.concatenate([standard_error(final), standard_error(local)])
+        stderr = np.hypot(stderr, 2 * EPSILON * value)
+        is_global = np.append(tied, np.zeros(len(others), dtype=bool))
+        order = np.lexsort((-value, ~is_global))
+        return Peaks(np.vstack([x, others])[order], value[order], stderr[order], is_global[order])
+
+    def _price(self, steps: int, samples: int) -> int:
+        return len(self.climbers.x) * steps * self.step_cost * self._needed(samples)
+
+    def _needed(self, samples: int) -> int:
+        return samples if self.width else 1
+
+    def _climb(self, radius: float, resolution: float, steps: int) -> None:
+        # In opposite pairs, the sample leaves the summit of a symmetric hill where it is.
+        half = self.part.spread_points(self._needed(self.samples) // 2)
+        u = np.vstack([half, 1 - half]) if len(half) else np.full((1, self.part.d), 0.5)
+        allowance = min(max(self.room // 3, self._price(steps, self.samples)), self.room)
+        if len(self.climbers.x) > 1:
+            allowance = min(allowance, self.room * 4 // 5)
+        self.climbers.climb(
+            lambda x: self.part.disturbed(x, u).mean(axis=-1),
+            radius,
+            resolution,
+            allowance // len(u),
+        )
+
+    def _cull(self, record: bool) -> None:
+        """Keep a third of the places, and beyond them whoever might still be as good as any."""
+        part, climbers = self.part, self.climbers
+        affordable = power_of_two(self.room / (len(climbers.x) * (1 + len(WAYPOINTS))))
+        count = self._needed(min(max(4 * self.samples, 16), affordable))
+        sample = partial(part.disturbed, u=part.spread_points(count))
+        scores = sample(climbers.x)
+        rows = distinct(sample, climbers.x, scores, self.tolerance)
+        gaps = scores[rows[0]] - scores[rows]
+        slack = 2 * standard_error(gaps) + climbers.gain[rows] * record + self.tolerance
+        self.places = math.ceil(self.places / 3)
+        stays = (gaps.mean(axis=1) <= slack) | (np.arange(len(rows)) < self.places)
+        if most := self.room // (LATER_STEPS * self.step_cost * self._needed(2 * self.samples)):
+            stays &= stays.cumsum() <= most
+        if record:
+            self.fallen += [(scores[row].mean(), climbers.x[row]) for row in rows[~stays]]
+        climbers.keep(rows[stays])
+
+    def _estimate(self, x: Floats, evaluations: int) -> Floats:
+        if not len(x):
+            return np.empty((0, 1))
+        count = self._needed(min(evaluations // len(x), MAX_SAMPLES))
+        return self.part.replicates(partial(self.part.disturbed, x), count)
+
+
+def solve_by_race(part: Part, known: tuple[Floats, Floats] | None = None) -> Peaks:
+    """Return the optima of any part. `known` holds points of it that are paid for, with values."""
+    points = part.spread_points(max(int(EXPLORATION * part.left), 1))
+    points[0] = 0.5
+    values = part(points)
+    if known is not None:
+        points, values = np.vstack([points, known[0]]), np.append(values, known[1])
+    race = Race(part, points, values)
+    race.run()
+    return race.result()
+
+
+def _starts(points: Floats, values: Floats, count: int) -> Floats:
+    """Return the good points that lie farthest from any better one (Preuss, 2010)."""
+    ranked = min(max(len(points) // 4, count), 20 * count, MAX_RANKED)
+    good = points[np.argsort(-values, kind="stable")[:ranked]]
+    return good[np.sort(np.argsort(-nearest_better(good)[1], kind="stable")[:count])]
