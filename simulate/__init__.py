@@ -1,4 +1,4 @@
-"""simulate."""
+"""Runs on real bit strings, and their statistical comparison with the exact chain."""
 
 import lazy_loader
 

@@ -1,0 +1,11 @@
+from .results import ArchiveRuns as ArchiveRuns
+from .results import HittingTimes as HittingTimes
+from .results import Sample as Sample
+from .results import Trajectories as Trajectories
+from .runs import CensoredRunsWarning as CensoredRunsWarning
+from .runs import archive as archive
+from .runs import hitting_times as hitting_times
+from .runs import occupation as occupation
+from .runs import regret as regret
+from .runs import rewards as rewards
+from .runs import trajectories as trajectories

@@ -1,0 +1,85 @@
+"""A job's runs on threads or on any executor, in slices that keep progress and Ctrl-C prompt."""
+
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftlab_base import Progress
+from driftlab_base.workers import worker_count
+from markov.memory import require_memory
+from simulate.engine.batches import Batch, Job
+from simulate.engine.streams import run_seeds
+from simulate.engine.walks import Bytes, Integers
+
+# Several batches for each worker, so that none is left alone with a slow one.
+BATCHES_PER_WORKER = 4
+# An executor does not say how many workers it has.
+WORKERS_OF_AN_EXECUTOR = 64
+MAX_BATCH = 1 << 16
+# The arrays of the outcome, and the copies that results make of them.
+BYTES_PER_RUN, BYTES_PER_SAMPLE = 48, 32
+
+
+class Outcome(NamedTuple):
+    """The arrays of `Batch`, for all runs."""
+
+    steps: Integers
+    fates: Bytes
+    totals: NDArray[np.float64]
+    samples: Integers
+    running_totals: NDArray[np.float64]
+
+
+def require_room(runs: int, samples: int = 0) -> None:
+    """Refuse a job whose results cannot fit in memory."""
+    needed = runs * (BYTES_PER_RUN + samples * BYTES_PER_SAMPLE)
+    advice = f"use fewer runs{' or a larger step between samples' if samples else ''}"
+    require_memory(needed, "Keeping these runs", advice=advice)
+
+
+def run(
+    job: Job, seed: int, runs: Integers, workers: int | None, executor: Executor | None,
+    progress: Progress,
+) -> Outcome:  # fmt: skip
+    """Do the runs with these numbers, which ascend."""
+    count = WORKERS_OF_AN_EXECUTOR if executor and workers is None else worker_count(workers)
+    at_once = min(len(runs), count * BATCHES_PER_WORKER if count > 1 else 1)
+    require_room(len(runs), job.samples)
+    if executor is None:
+        require_memory(at_once * job.n * job.strings, "The bit strings", advice="use fewer workers")
+    size = min(MAX_BATCH, -(-len(runs) // at_once))
+    firsts = iter(range(0, len(runs), size))
+    empty = Batch(job, run_seeds(seed, 0, 0))
+    blanks = (getattr(empty, name) for name in Outcome._fields)
+    outcome = Outcome(*(np.empty((len(runs), *x.shape[1:]), x.dtype) for x in blanks))
+    pending: dict[Future[Batch], tuple[int, float]] = {}
+    done = 0.0
+    # Even one worker gets a thread: signals then arrive here, never inside a kernel's callback.
+    with nullcontext(executor) if executor else ThreadPoolExecutor(count) as pool:
+        try:
+            while True:
+                while len(pending) < at_once and (first := next(firsts, None)) is not None:
+                    batch = Batch(job, _seeds(seed, runs[first : first + size]))
+                    pending[pool.submit(batch.work)] = first, 0
+                if not pending:
+                    return outcome
+                for future in wait(pending, return_when=FIRST_COMPLETED).done:
+                    (first, before), batch = pending.pop(future), future.result()
+                    done += batch.progress - before
+                    if batch.is_finished:
+                        for name, array in outcome._asdict().items():
+                            array[first : first + size] = getattr(batch, name)
+                    else:
+                        pending[pool.submit(batch.work)] = first, batch.progress
+                progress(min(done, len(runs)) if pending else round(done), len(runs))
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+def _seeds(seed: int, runs: Integers) -> NDArray[np.uint64]:
+    first, last = int(runs[0]), int(runs[-1])
+    return run_seeds(seed, first, last - first + 1)[runs - first]

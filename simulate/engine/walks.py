@@ -1,0 +1,262 @@
+"""The algorithm itself: flip bits, ask the acceptance rule, and keep or undo the flips.
+
+Both strings lie in one array with a byte for each bit. A cell holds 2s + b for a bit b of string s,
+which names the move that flipping it makes. A state is the word i << shift | j.
+
+A walk can write down its *path*, the state before each iteration, and its *journal*, which has an
+entry `position << 2 | LAST | ACCEPTED` for each flipped bit.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftlab_base.jit import inlined, kernel
+from simulate.engine.mutations import GUIDE_BITS, LONGEST_EVENT, Events
+from simulate.engine.streams import Stream, below, next_word, seeded
+from simulate.functions.calls import Handle, real, whole
+
+Integers = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
+
+# What became of a run.
+RUNNING, HIT, STUCK, CUT_OFF = range(4)
+NOT_BEGUN = -1
+UNIFORM = -1
+# The code of a state says which single flips it accepts, and whether it is in the target.
+FLIPS, IN_TARGET, KNOWN = 0b1111, 0b10000, 0b100000
+ACCEPTED, LAST = 1, 2
+CHOSEN = 4
+# Setting up this many cells takes about as long as one iteration.
+CELLS_PER_STEP = 16
+
+
+class Rules(NamedTuple):
+    """All that is the same for each run of a job."""
+
+    n: int
+    bits: int
+    shift: int
+    max_flips: int
+    start: int
+    """A state, or UNIFORM."""
+    max_steps: int
+    stops_at_target: bool
+    by_codes: bool
+    """One bit flips, and `acceptance` gives the accepted flips of a state."""
+    is_random: bool
+    """`acceptance` gives a probability."""
+    keeps_path: bool
+    keeps_journal: bool
+    acceptance: Handle
+    target: Handle
+
+
+class Walker(NamedTuple):
+    """The run in progress."""
+
+    cells: Bytes
+    stream: NDArray[np.uint64]
+    place: Integers
+    """Its index in the batch, and its state."""
+
+
+@kernel
+def advance(
+    rules: Rules, events: Events, codes: Bytes, walker: Walker, seeds: NDArray[np.uint64],
+    steps: Integers, fates: Bytes, path: Integers, journal: Integers, until: int, budget: int,
+) -> int:  # fmt: skip
+    """Work on the runs before `until` for about `budget` iterations, and return how many it took.
+
+    The path, over all these runs, and the journal are written from their beginnings.
+    """
+    cells, words, place = walker
+    run, state = place[0], place[1]
+    stream = words[0], words[1], words[2], words[3]
+    done = 0
+    while run < until:
+        if steps[run] == NOT_BEGUN:
+            state, stream = _begin(
+                rules, cells, seeded(seeds[run, 0], seeds[run, 1], seeds[run, 2])
+            )
+            steps[run] = 0
+            budget -= rules.bits // CELLS_PER_STEP + 1
+            if rules.keeps_journal:  # its reader needs the strings as they begin
+                break
+        end = done + rules.max_steps - steps[run]
+        pause = min(end, max(budget, done + 1))
+        if rules.by_codes:
+            now, fate, state, stream = _flip_one(
+                rules, codes, cells, path, journal, state, stream, done, pause
+            )
+        else:
+            now, fate, state, stream = _flip_any(
+                rules, events, cells, path, journal, state, stream, done, pause, end
+            )
+        steps[run] += now - done
+        done = now
+        if fate == RUNNING and now < end:
+            break
+        fates[run] = CUT_OFF if fate == RUNNING else fate
+        run += 1
+        if done >= budget:
+            break
+    place[0], place[1] = run, state
+    words[0], words[1], words[2], words[3] = stream
+    return done
+
+
+@inlined
+def counts_of(state: int, shift: int) -> tuple[int, int]:
+    """Return i and j. With one string the shift is 0, and so is j."""
+    return state >> shift, state & ((1 << shift) - 1)
+
+
+@kernel
+def _begin(rules: Rules, cells: Bytes, stream: Stream) -> tuple[int, Stream]:
+    """Draw uniform strings, or write strings with the counts of the start."""
+    n, shift = rules.n, rules.shift
+    i, j = counts_of(rules.start, shift)
+    eights = cells.view(np.uint64)
+    lowest_bits = np.uint64(0x0101010101010101)
+    if rules.start == UNIFORM:
+        for block in range(len(eights) // 8):
+            word, stream = next_word(stream)
+            for part in range(8):
+                eights[np.uint64(8 * block + part)] = (word >> np.uint64(part)) & lowest_bits
+    else:
+        # Mutation treats all positions alike, so it does not matter where the ones are.
+        for position in range(n):
+            cells[np.uint64(position)] = position < i
+        for position in range(rules.bits - n):
+            cells[np.uint64(n + position)] = position < j
+    ones_in_x = ones_in_y = np.uint32(0)
+    for position in range(n):
+        ones_in_x = np.uint32(ones_in_x + cells[np.uint64(position)])
+    for position in range(n, rules.bits):
+        ones_in_y = np.uint32(ones_in_y + cells[np.uint64(position)])
+        cells[np.uint64(position)] |= 2
+    return int(np.int64(ones_in_x) << shift | np.int64(ones_in_y)), stream
+
+
+@inlined
+def _change(move: Any, shift: int) -> Any:
+    """Return what flipping a cell adds to the state."""
+    return (1 - 2 * (move & 1)) << (shift & ((move >> 1) - 1))
+
+
+@inlined
+def _code(rules: Rules, state: int) -> int:
+    i, j = counts_of(state, rules.shift)
+    flips = whole(rules.acceptance, i, j, i, j)
+    return KNOWN | flips | IN_TARGET * whole(rules.target, i, j, i, j)
+
+
+@kernel
+def _flip_one(
+    rules: Rules, codes: Bytes, cells: Bytes, path: Integers, journal: Integers,
+    state: int, stream: Stream, now: int, pause: int,
+) -> tuple[int, int, int, Stream]:  # fmt: skip
+    """Walk by single flips, remembering in `codes`, unless it is empty, what each state accepts.
+
+    Neighbouring states mostly have the same code. The inner loops go on while they do, so the
+    processor never waits for the next code and meets no branch that it cannot predict.
+    """
+    bits, remembers = np.uint64(rules.bits), len(codes) > 0
+    is_plain = remembers and not rules.keeps_path
+    changes = np.empty(4, dtype=np.int64)
+    while True:
+        code = np.int64(codes[np.uint64(state)]) if remembers else np.int64(0)
+        if code == 0:
+            code = np.int64(_code(rules, state))
+            if remembers:
+                codes[np.uint64(state)] = code
+        if rules.stops_at_target and (code & IN_TARGET or not code & FLIPS):
+            return now, HIT if code & IN_TARGET else STUCK, state, stream
+        if now == pause:
+            return now, RUNNING, state, stream
+        for move in range(4):
+            changes[move] = _change(move, rules.shift) * (code >> move & 1)
+        if is_plain:
+            while True:
+                position, stream = below(bits, stream)
+                cell = cells[position]
+                cells[position] = cell ^ (code >> cell & 1)
+                state += changes[cell]
+                now += 1
+                if now == pause or codes[np.uint64(state)] != code:
+                    break
+            continue
+        while True:
+            position, stream = below(bits, stream)
+            cell = cells[position]
+            accepted = code >> cell & 1
+            cells[position] = cell ^ accepted
+            if rules.keeps_path:
+                path[np.uint64(now)] = state
+            if rules.keeps_journal:
+                journal[np.uint64(now)] = np.int64(position) << 2 | LAST | accepted
+            state += changes[cell]
+            now += 1
+            found = codes[np.uint64(state)] if remembers else _code(rules, state)
+            if now == pause or found != code:
+                break
+
+
+@kernel
+def _flip_any(
+    rules: Rules, events: Events, cells: Bytes, path: Integers, journal: Integers,
+    state: int, stream: Stream, now: int, pause: int, end: int,
+) -> tuple[int, int, int, Stream]:  # fmt: skip
+    """Walk by any mutation and rule, until the first event that ends at `pause` or later.
+
+    Distinct positions come from Floyd's algorithm, which takes one draw for each.
+    """
+    ends, guide, iterations, flip_counts = events
+    shift, entries = rules.shift, 0
+    room = len(journal) - rules.max_flips
+    while True:
+        i, j = counts_of(state, shift)
+        if rules.stops_at_target and whole(rules.target, i, j, i, j):
+            return now, HIT, state, stream
+        if now >= pause or entries >= room:
+            return now, RUNNING, state, stream
+        event = np.uint64(0)
+        if len(ends) > 1:
+            word, stream = next_word(stream)
+            event = guide[word >> np.uint64(64 - GUIDE_BITS)]
+            while word >> np.uint64(1) >= ends[event]:
+                event += np.uint64(1)
+        if rules.keeps_path:
+            for ahead in range(LONGEST_EVENT):
+                path[np.uint64(now + ahead)] = state
+        now += iterations[event]
+        if now > end:
+            return end, RUNNING, state, stream
+        flips, offspring = flip_counts[event], state
+        for flip in range(flips):
+            highest = np.uint64(rules.bits - flips + flip)
+            position, stream = below(highest + np.uint64(1), stream)
+            if cells[position] & CHOSEN:
+                position = highest
+            offspring += _change(np.int64(cells[position]), shift)
+            cells[position] |= CHOSEN
+            journal[np.uint64(entries + flip)] = position
+        new_i, new_j = counts_of(offspring, shift)
+        if rules.is_random:
+            word, stream = next_word(stream)
+            chance = real(rules.acceptance, i, j, new_i, new_j)
+            accepted = int(np.int64(word >> np.uint64(11)) + 0.5 < chance * 2.0**53)
+        else:
+            accepted = whole(rules.acceptance, i, j, new_i, new_j)
+        state += (offspring - state) & -accepted
+        for flip in range(flips):
+            cells[np.uint64(journal[np.uint64(entries + flip)])] ^= CHOSEN | accepted
+        if rules.keeps_journal:
+            if flips == 0:  # the position past the strings stands for no flip
+                journal[entries], flips = rules.bits, 1
+            for entry in range(entries, entries + flips):
+                journal[entry] = journal[entry] << 2 | accepted
+            entries += flips
+            journal[entries - 1] |= LAST

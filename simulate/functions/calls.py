@@ -1,0 +1,60 @@
+"""How a kernel calls a function that was made after the kernel was compiled.
+
+Kernels are compiled once and cached on disk. A model reaches them as the addresses of functions of
+(i, j, new_i, new_j). Each returns 64 bits, which hold an integer or a double.
+"""
+
+from typing import Any, Protocol
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from driftlab_base.jit import inlined
+
+Handle = tuple[int, int]
+"""The address of a function, and of the data that it takes as its first argument."""
+NO_FUNCTION: Handle = (0, 0)
+
+
+class Function(Protocol):
+    """Something that kernels can call for as long as it lives."""
+
+    def handle(self) -> Handle:
+        """Return the handle for kernels that run in this thread."""
+
+    def check(self) -> None:
+        """Raise any error that this thread's calls have met. Kernels cannot pass one on."""
+
+
+def _call(context: Any, function: Any, data: Any, i: Any, j: Any, new_i: Any, new_j: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        pointer = builder.inttoptr(arguments[0], ir.FunctionType(word, [word] * 5).as_pointer())
+        return builder.call(pointer, arguments[1:])
+
+    return types.int64(*[types.int64] * 6), generate
+
+
+def _as_double(context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.DoubleType())
+
+    return types.float64(types.int64), generate
+
+
+call_address, as_double = intrinsic(_call), intrinsic(_as_double)
+
+
+@inlined
+def whole(function: Handle, i: int, j: int, new_i: int, new_j: int) -> int:
+    """Call a function whose values are integers."""
+    value: int = call_address(function[0], function[1], i, j, new_i, new_j)
+    return value
+
+
+@inlined
+def real(function: Handle, i: int, j: int, new_i: int, new_j: int) -> float:
+    """Call a function whose values are doubles."""
+    value: float = as_double(call_address(function[0], function[1], i, j, new_i, new_j))
+    return value

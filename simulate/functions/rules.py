@@ -1,0 +1,211 @@
+"""What kernels ask of a model, built from its payoff and acceptance rule and from nothing else."""
+
+import threading
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, partial, reduce
+from operator import add, is_
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftlab_base import InputError
+from markov import Expr, Game, Model, StateRegret, maximum, minimum, pairwise_dominance, symbol
+from markov.expressions import arrays
+from markov.expressions.nodes import COUNTS, as_expr
+from markov.expressions.tracing import Opaque
+from markov.models.game import Lookup
+from simulate.functions.calls import Function
+from simulate.functions.native import Native, NotPolynomialError
+from simulate.functions.tiles import TILE_BITS, OnArrays, Points, Tiled
+
+# Up to here, a table of all payoffs takes a few seconds even if Python computes each one.
+MAX_RANKED_STATES = 1 << 22
+# A function that Python evaluates state by state gets tiles of only 2^this states.
+SMALL_TILE_BITS = 6
+COMPARISONS = ("lt", "le", "eq")
+
+_building = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A function in a form that can travel to other processes. Each of them builds it once."""
+
+    build: Callable[[], Function] = field(compare=False)
+    token: uuid.UUID = field(default_factory=uuid.uuid4)
+
+    def built(self) -> Function:
+        with _building:
+            return _build_once(self)
+
+
+@lru_cache(maxsize=32)
+def _build_once(recipe: Recipe) -> Function:
+    return recipe.build()
+
+
+NOWHERE = Recipe(partial(Native, as_expr(0), 0, real=False))
+"""The empty set of states."""
+
+
+@lru_cache(maxsize=8)
+def acceptance(model: Model) -> Recipe:
+    """Whether an offspring is accepted or, if the rule is no condition, with what probability."""
+    if model.acceptance.is_condition:
+        return _recipe(model.acceptance, model.problem)
+    probability = partial(_probability, model.acceptance)
+    return Recipe(partial(_tiled, probability, model.acceptance, *_grid_of(model.problem)))
+
+
+@lru_cache(maxsize=8)
+def accepted_flips(model: Model) -> Recipe:
+    """Which single flips a state accepts: bit 2s + b stands for flipping a bit b of string s."""
+    counts = [symbol(name) for name in model.problem.variables]
+    unchanged = {prefix + count.data: count for count in counts for prefix in ("", "new_")}
+    flips = []
+    for count in counts:
+        # Even a flip that cannot happen is evaluated, so it must stay on the grid.
+        for possible, after in (
+            (count < model.n, minimum(count + 1, model.n)),
+            (count > 0, maximum(count - 1, 0)),
+        ):
+            offspring = unchanged | {f"new_{count}": after}
+            flips.append(possible & _renamed(model.acceptance, offspring))
+    return _recipe(reduce(add, (flip * 2**bit for bit, flip in enumerate(flips))), model.problem)
+
+
+@lru_cache(maxsize=8)
+def dominance(game: Game) -> Recipe:
+    """Bit 0: the new pair dominates the old one. Bit 1: the old pair dominates the new one."""
+    old, new = (tuple(symbol(prefix + count) for count in COUNTS) for prefix in ("", "new_"))
+
+    def payoff(*counts: Expr) -> Expr:
+        return Expr("payoff", *counts, data=game.payoff)
+
+    both = pairwise_dominance(payoff, old, new) + 2 * pairwise_dominance(payoff, new, old)
+    return _recipe(both, game)
+
+
+@lru_cache(maxsize=8)
+def optimum(game: Game) -> Recipe:
+    """Whether a state is in the problem's own target."""
+    return membership(game.target, game)
+
+
+def membership(condition: Expr, game: Game) -> Recipe:
+    """Whether a state meets a condition."""
+    return _recipe(condition, game)
+
+
+def quantity(formula: Expr, game: Game) -> Recipe:
+    """A function of the state, as a double."""
+    return _recipe(formula, game, real=True)
+
+
+@lru_cache(maxsize=8)
+def regret(game: Game) -> Recipe:
+    """The regret of a state, as a double. It depends on i alone."""
+    return Recipe(partial(Tiled, partial(_regrets, StateRegret(game)), game.n, (TILE_BITS, 0)))
+
+
+def values(expression: Expr, points: Points) -> NDArray[np.float64]:
+    """Return the values of an expression as doubles, right to 12 digits."""
+    low, high = arrays.enclose(expression, points)
+    if not np.isfinite(high - low).all():
+        raise InputError(f"{expression} takes values beyond the range of doubles.")
+    return low + (high - low) / 2
+
+
+def _grid_of(game: Game) -> tuple[int, int]:
+    return game.n, len(game.variables)
+
+
+def _recipe(expression: Expr, game: Game, *, real: bool = False) -> Recipe:
+    return Recipe(partial(_fastest, expression, *_grid_of(game), real))
+
+
+def _fastest(expression: Expr, n: int, strings: int, real: bool) -> Function:
+    try:
+        return Native(expression, n, real=real)
+    except NotPolynomialError:
+        pass
+    if (n + 1) ** strings <= MAX_RANKED_STATES and (payoff := _compared_payoff(expression)):
+        ranks = Opaque(Lookup(_ranks(payoff, n, strings)), "rank", "it is a table")
+
+        def visit(node: Expr, args: list[Expr]) -> Expr:
+            is_payoff = node.op == "payoff"
+            return Expr("call", *args, data=ranks) if is_payoff else _with_operands(node, args)
+
+        return _fastest(expression.fold(visit), n, strings, real)
+    return _tiled(partial(values if real else _integers, expression), expression, n, strings)
+
+
+def _tiled(function: OnArrays, expression: Expr, n: int, strings: int) -> Tiled:
+    is_slow = any(node.op == "call" and len(node.args) > strings for node in expression.nodes)
+    bits = SMALL_TILE_BITS if is_slow else TILE_BITS
+    along_each = min(bits // strings, n.bit_length())
+    return Tiled(function, n, (along_each, along_each * (strings - 1)))
+
+
+@dataclass(frozen=True)
+class _Use:
+    """The payoff's formula, in a wrapper that can be tested for truth and cached by identity."""
+
+    formula: Expr = field(compare=False)
+    identity: int
+
+
+def _compared_payoff(expression: Expr) -> _Use | None:
+    """Return the payoff if it is used, and only to compare states, so that ranks can stand in."""
+    use = None
+    for node in expression.nodes:
+        payoffs = [arg for arg in node.args if arg.op == "payoff"]
+        if payoffs and (node.op not in COMPARISONS or len(payoffs) < 2):
+            return None
+        use = _Use(payoffs[0].data, id(payoffs[0].data)) if payoffs else use
+    return use
+
+
+@lru_cache(maxsize=2)
+def _ranks(payoff: _Use, n: int, strings: int) -> NDArray[np.int64]:
+    grid = np.indices((n + 1,) * strings, sparse=True)
+    return arrays.ranks(payoff.formula, dict(zip(COUNTS, grid, strict=False)))
+
+
+def _with_operands(node: Expr, args: list[Expr]) -> Expr:
+    return Expr(node.op, *args, data=node.data)
+
+
+def _renamed(expression: Expr, names: dict[str, Expr]) -> Expr:
+    """Replace symbols, and settle comparisons of a state with itself, which intervals cannot."""
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        if node.op == "symbol":
+            return names.get(node.data, node)
+        compares_states = node.op in COMPARISONS and all(arg.op == "payoff" for arg in args)
+        if compares_states and all(map(is_, args[0].args, args[1].args)):
+            return as_expr(node.op != "lt")
+        return _with_operands(node, args)
+
+    return expression.fold(visit)
+
+
+def _integers(expression: Expr, points: Points) -> NDArray[Any]:
+    unmoved = [count for count in COUNTS if (points[count] == points[f"new_{count}"]).all()]
+    same = {name: one for one in map(symbol, unmoved) for name in (one.data, f"new_{one.data}")}
+    return np.rint(values(_renamed(expression, same), points)).astype(np.int64)
+
+
+def _probability(rule: Expr, points: Points) -> NDArray[np.float64]:
+    chances = values(rule, points)
+    if (wrong := chances[(chances < 0) | (chances > 1 + arrays.NARROW)]).size:
+        raise InputError(f"The acceptance rule gives {wrong[0]:.6g}, which is no probability.")
+    return chances
+
+
+def _regrets(of_state: StateRegret, points: Points) -> NDArray[np.float64]:
+    low, high = of_state.bounds(points["i"])
+    return (low + (high - low) / 2)[:, None]

@@ -1,0 +1,146 @@
+"""What runs return."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftlab_base import InputError
+from markov import Model
+from markov.models.game import Formula
+from simulate.functions import rules
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Runs:
+    """Independent runs of a model."""
+
+    model: Model
+    seed: int
+    """Repeats these runs, on any number of workers."""
+    runs: int
+    iterations: int
+    """The iterations of all runs together."""
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Sample(Runs):
+    """One number from each run."""
+
+    quantity: str
+    values: Integers | Floats
+    """For a run that did not finish, the value when it was stopped."""
+    finished: NDArray[np.bool_]
+    max_steps: int
+    """The horizon, or the number of iterations at which runs were cut off."""
+    stuck: int = 0
+    """How many of the censored runs were seen to be in a state that they can never leave."""
+
+    @property
+    def censored(self) -> int:
+        """The number of runs that did not reach the target."""
+        return self.runs - int(self.finished.sum())
+
+    @property
+    def mean(self) -> float | None:
+        """The mean, or None if a run is censored, since it is then unknown."""
+        return None if self.censored else float(self.values.mean())
+
+    @property
+    def stderr(self) -> float | None:
+        """The standard error of the mean, or None if there is none."""
+        return None if self.censored else standard_error(self.values)
+
+    def __repr__(self) -> str:
+        runs = f"{self.runs:,} run{'s' * (self.runs > 1)}"
+        if self.mean is not None:
+            summary = " ± ".join(filter(None, rounded(self.mean, self.stderr)))
+            return f"mean {self.quantity} = {summary} ({runs}, seed {self.seed})"
+        stuck = f", {self.stuck:,} of them stuck for ever" if self.stuck else ""
+        return (
+            f"mean {self.quantity} is unknown: {self.censored:,} of {runs} censored at "
+            f"{self.max_steps:,} steps{stuck} (seed {self.seed})"
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class HittingTimes(Sample):
+    """The number of iterations that each run took to reach the target."""
+
+    values: Integers
+
+    @property
+    def times(self) -> Integers:
+        """T for each run. Where `finished` is false this is `max_steps`, and T is greater."""
+        return self.values
+
+    def quantile(self, share: float) -> int | None:
+        """Return the least t by which this share of the runs had finished, if that many did."""
+        if not 0 <= share <= 1:
+            raise InputError(f"A quantile's share must lie between 0 and 1, not at {share}.")
+        times = np.where(self.finished, self.times, np.inf)
+        time = np.quantile(times, share, method="inverted_cdf")
+        return int(time) if math.isfinite(time) else None
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ArchiveRuns(Sample):
+    """Runs of Algorithm 2. `values` holds the total regret of each."""
+
+    times: Integers
+    """When samples were taken, in iterations. The last is the end of the horizon."""
+    sizes: Integers
+    """The number of pairs in the archive, with a row for each run and a column for each time."""
+    regrets: Floats
+    """The total regret up to and including each time, laid out as `sizes` is."""
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Trajectories(Runs):
+    """The states of runs over time."""
+
+    times: Integers
+    """When samples were taken, in iterations. The last is the end of the horizon."""
+    counts: tuple[Integers, ...]
+    """i, and j if there is one, each with a row for each run and a column for each time."""
+
+    def values(self, of: Formula = "M") -> Floats:
+        """Return a function of the state, laid out as the counts are."""
+        problem = self.model.problem
+        points = dict(zip(problem.variables, self.counts, strict=True))
+        return rules.values(problem.formula(of), points)
+
+    def quantiles(self, of: Formula = "M", shares: Sequence[float] = (0.25, 0.5, 0.75)) -> Floats:
+        """Return a row for each share: that quantile of a function of the state at each time."""
+        return np.quantile(self.values(of), shares, axis=0, method="inverted_cdf")
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.runs:,} trajectories of {self.model}, at {len(self.times):,} times from 0 to "
+            f"{self.times[-1]:,} (seed {self.seed})"
+        )
+
+
+def standard_error(values: Integers | Floats) -> float | None:
+    """Return the standard error of the mean, which one value does not have."""
+    return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else None
+
+
+def rounded(mean: float, stderr: float | None) -> tuple[str, str]:
+    """Write a standard error to two digits, and the mean to the same place.
+
+    >>> rounded(1858.2094, 47.1), rounded(2.50312e9, 3.14e7)
+    (('1858', '47'), ('2.503e+09', '3.1e+07'))
+    """
+    if not stderr:
+        return f"{mean:.10g}", "" if stderr is None else "0"
+    places = 1 - math.floor(math.log10(float(f"{stderr:.1e}")))
+    if 0 <= places <= 8:
+        return f"{mean:.{places}f}", f"{stderr:.{places}f}"
+    digits = places + math.floor(math.log10(max(abs(mean), stderr)))
+    return f"{mean:.{digits}e}", f"{stderr:.1e}"

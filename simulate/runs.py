@@ -1,0 +1,273 @@
+"""Runs on real bit strings. They read the model's payoff and acceptance rule, never its chain."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypedDict, Unpack
+
+import numpy as np
+
+from driftlab_base import InputError, Progress, silent
+from markov import Model
+from markov.models.game import Formula, StateSet
+from markov.numbers import integer
+from simulate.engine import scheduling
+from simulate.engine.archives import Reading
+from simulate.engine.batches import Job, shift_for
+from simulate.engine.mutations import LONGEST_EVENT, events
+from simulate.engine.scheduling import Outcome
+from simulate.engine.streams import read_seed
+from simulate.engine.walks import CUT_OFF, HIT, STUCK, UNIFORM, Integers
+from simulate.functions import rules
+from simulate.results import ArchiveRuns, HittingTimes, Sample, Trajectories
+
+Start = str | int | Sequence[int] | None
+
+DEFAULT_RUNS = 1000
+MAX_N = 10**9
+MAX_STEPS = 10**18
+DEFAULT_SAMPLES = 1000
+# With no `max_steps`, the first cap allows all runs together this many iterations.
+PATIENCE = 10**9
+CAP_GROWTH = 4
+
+
+class Options(TypedDict, total=False):
+    """What every kind of run takes."""
+
+    runs: int
+    """By default 1000. The first runs of a larger job are those of a smaller one."""
+    seed: int | None
+    """By default a fresh one, which the result reports."""
+    start: Start
+    """"uniform" (the default), "opt", or a state."""
+    workers: int | None
+    """The number of threads, by default one for each core, or of the executor's workers."""
+    executor: Executor | None
+    progress: Progress
+
+
+def hitting_times(
+    model: Model,
+    *,
+    target: StateSet | None = None,
+    max_steps: int | None = None,
+    **options: Unpack[Options],
+) -> HittingTimes:
+    """Run until the state is in the target, by default the optimum, and count the iterations.
+
+    A run that takes more than `max_steps` is censored. By default that cap starts at 10⁹ / runs,
+    or 4·N·ln N for N bits if that is more, and grows fourfold for as long as this lets another run
+    finish. So a job whose target is out of reach ends within seconds.
+
+    >>> from markov import RLSPD, BilinearStar
+    >>> hitting_times(RLSPD(BilinearStar(100)), runs=10_000, seed=1)
+    mean T = 185.5 ± 1.6 (10,000 runs, seed 1)
+    """
+    plan = _Plan(model, **options)
+    outcome, fields = plan.until(target, max_steps)
+    times = np.where(outcome.fates == HIT, outcome.steps, fields["max_steps"])
+    return HittingTimes(quantity="T", values=times, **fields)
+
+
+def rewards(
+    model: Model,
+    reward: Formula,
+    *,
+    target: StateSet | None = None,
+    max_steps: int | None = None,
+    **options: Unpack[Options],
+) -> Sample:
+    """Add up a function of the state over the states before the target, as `hitting_times` runs."""
+    plan = _Plan(model, **options)
+    summand = rules.quantity(model.problem.formula(reward, "reward"), model.problem)
+    outcome, fields = plan.until(target, max_steps, summand=summand)
+    return Sample(quantity="reward", values=outcome.totals, **fields)
+
+
+def occupation(model: Model, where: StateSet, horizon: int, **options: Unpack[Options]) -> Sample:
+    """Count how many of the first `horizon` states of each run are in a set."""
+    plan = _Plan(model, **options)
+    summand = rules.quantity(model.problem.condition(where), model.problem)
+    outcome = plan.run(plan.job(horizon, summand=summand))
+    return Sample(quantity="visits", values=outcome.totals.astype(np.int64), **plan.whole(outcome))
+
+
+def regret(model: Model, horizon: int, **options: Unpack[Options]) -> Sample:
+    """Add up the regret of the first `horizon` states of each run."""
+    plan = _Plan(model, **options)
+    outcome = plan.run(plan.job(horizon, summand=rules.regret(model.problem)))
+    return Sample(quantity="regret", values=outcome.totals, **plan.whole(outcome))
+
+
+def trajectories(
+    model: Model, horizon: int, *, every: int | None = None, **options: Unpack[Options]
+) -> Trajectories:
+    """Note the first `horizon` states of each run: one in `every`, and the last.
+
+    By default `every` is chosen to give about 1000 samples.
+    """
+    plan = _Plan(model, **options)
+    job = plan.job(horizon, every=_spacing(horizon, every))
+    outcome = plan.run(job)
+    counts = divmod(outcome.samples, 1 << job.shift)[: job.strings]
+    return Trajectories(times=_sample_times(job), counts=counts, **plan.fields(outcome.steps - 1))
+
+
+def archive(
+    model: Model,
+    horizon: int,
+    *,
+    offered: Literal["accepted", "every"] = "accepted",
+    starts_empty: bool = False,
+    every: int | None = None,
+    **options: Unpack[Options],
+) -> ArchiveRuns:
+    """Run Algorithm 2, which keeps an archive of pairs of strings, for `horizon` states.
+
+    Each state is charged the least regret in the archive, or its own if the archive is empty.
+
+    Args:
+        offered: Whether the archive sees only the accepted offspring, or every one.
+        starts_empty: Whether the archive begins empty, as printed, or with the initial pair.
+        every: The step between samples of the size and regret. By default there are about 1000.
+    """
+    plan = _Plan(model, **options)
+    if len(model.problem.variables) != 2:
+        raise InputError(f"The archive needs two players, and {model.problem.name} has one.")
+    if offered not in ("accepted", "every"):
+        raise InputError(f"offered must be accepted or every, not {offered}.")
+    job = plan.job(
+        horizon,
+        summand=rules.regret(model.problem),
+        every=_spacing(horizon, every),
+        archive=Reading(offered == "every", starts_empty, rules.dominance(model.problem)),
+    )
+    outcome = plan.run(job)
+    return ArchiveRuns(
+        quantity="archive regret",
+        values=outcome.totals,
+        times=_sample_times(job),
+        sizes=outcome.samples,
+        regrets=outcome.running_totals,
+        **plan.whole(outcome),
+    )
+
+
+def first_cap(model: Model, runs: int) -> int:
+    """Return the number of iterations that each run is allowed at first, by default."""
+    return max(PATIENCE // runs, math.ceil(4 * model.bits * math.log(model.bits)), 1)
+
+
+@dataclass
+class _Plan:
+    """Checked `Options`, and the steps that all kinds of run share."""
+
+    model: Model
+    runs: int = DEFAULT_RUNS
+    seed: int | None = None
+    start: Start = None
+    workers: int | None = None
+    executor: Executor | None = None
+    progress: Progress = silent
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, Model):
+            raise InputError(
+                f"Runs on bit strings need a model such as markov.RLSPD(game), not {self.model!r}."
+            )
+        if self.model.n > MAX_N:
+            raise InputError(f"Runs need n to be at most {MAX_N:.0e}.")
+        self.runs = integer(self.runs, "The number of runs", least=1)
+        self._seed = read_seed(self.seed)
+        scheduling.require_room(self.runs)
+
+    def job(self, horizon: int, **noted: Any) -> Job:
+        """Return the job of running for `horizon` steps, target or not."""
+        model, strings = self.model, len(self.model.problem.variables)
+        by_codes = model.flips_one_bit and model.acceptance.is_condition
+        return Job(
+            n=model.n,
+            strings=strings,
+            start=self._start_word(shift_for(model.n, strings)),
+            max_steps=_steps(horizon, "The horizon", least=1),
+            stops_at_target=False,
+            by_codes=by_codes,
+            is_random=not model.acceptance.is_condition,
+            # An archive is offered even an offspring that equals its parent.
+            events=events(model.mutation, model.bits, 1 if "archive" in noted else LONGEST_EVENT),
+            acceptance=rules.accepted_flips(model) if by_codes else rules.acceptance(model),
+            target=rules.NOWHERE,
+            **noted,
+        )
+
+    def run(self, job: Job, runs: Integers | None = None) -> Outcome:
+        numbers = np.arange(self.runs) if runs is None else runs
+        return scheduling.run(job, self._seed, numbers, self.workers, self.executor, self.progress)
+
+    def until(
+        self, target: StateSet | None, max_steps: int | None, **noted: Any
+    ) -> tuple[Outcome, dict[str, Any]]:
+        """Run to the target, and return the outcome and the fields of a `Sample`."""
+        problem = self.model.problem
+        if target is None:
+            goal = rules.optimum(problem)
+        else:
+            goal = rules.membership(problem.condition(target, "target"), problem)
+        cap = first_cap(self.model, self.runs) if max_steps is None else max_steps
+        cap = _steps(cap, "The cap on steps", least=0)
+        job = replace(self.job(1, **noted), max_steps=cap, stops_at_target=True, target=goal)
+        outcome = latest = self.run(job)
+        # A run is repeated from its beginning, which costs a third more than going on would.
+        while max_steps is None and (latest.fates != CUT_OFF).any():
+            if not (open_runs := np.flatnonzero(outcome.fates == CUT_OFF)).size:
+                break
+            job = replace(job, max_steps=job.max_steps * CAP_GROWTH)
+            latest = self.run(job, open_runs)
+            for all_runs, repeated in zip(outcome, latest, strict=True):
+                all_runs[open_runs] = repeated
+        finished = outcome.fates == HIT
+        if max_steps is None and not finished.all():
+            message = f"{(~finished).sum():,} runs did not reach the target; see `finished`."
+            warnings.warn(message, CensoredRunsWarning, stacklevel=3)
+        stuck = int((outcome.fates == STUCK).sum())
+        extra = {"finished": finished, "max_steps": job.max_steps, "stuck": stuck}
+        return outcome, self.fields(outcome.steps) | extra
+
+    def fields(self, iterations: Integers) -> dict[str, Any]:
+        """Return the fields of `Runs`."""
+        total = int(iterations.sum())
+        return {"model": self.model, "seed": self._seed, "runs": self.runs, "iterations": total}
+
+    def whole(self, outcome: Outcome) -> dict[str, Any]:
+        """Return the fields of a `Sample` whose runs all went on to the horizon."""
+        extra = {"finished": np.ones(self.runs, dtype=bool), "max_steps": int(outcome.steps[0])}
+        return self.fields(outcome.steps - 1) | extra
+
+    def _start_word(self, shift: int) -> int:
+        if self.start is None or self.start == "uniform":
+            return UNIFORM
+        state = self.model.problem.state(self.start, "The start")
+        return state[0] << shift | sum(state[1:])
+
+
+class CensoredRunsWarning(UserWarning):
+    """Some runs were cut off although no cap was asked for."""
+
+
+def _steps(number: int, name: str, least: int) -> int:
+    if (steps := integer(number, name, least)) > MAX_STEPS:
+        raise InputError(f"{name} must be at most {MAX_STEPS:.0e}.")
+    return steps
+
+
+def _spacing(horizon: int, every: int | None) -> int:
+    if every is None:
+        return -(-_steps(horizon, "The horizon", least=1) // DEFAULT_SAMPLES)
+    return _steps(every, "The step between samples", least=1)
+
+
+def _sample_times(job: Job) -> Integers:
+    return np.minimum(np.arange(job.samples) * job.every, job.max_steps - 1)
