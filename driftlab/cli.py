@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from driftlab.commands import mmo
+from driftlab.commands import hitting_time, mmo
 from driftlab_base import InputError
 
 BAD_INPUT = 2
@@ -17,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help starts in half the time
 )
+app.command("hitting-time", epilog=hitting_time.EXAMPLE)(hitting_time.hitting_time)
 app.add_typer(mmo.app, name="mmo")
 
 

@@ -1,3 +1,8 @@
+from .chains.chain import Chain as Chain
+from .chains.derived import transition_matrix as transition_matrix
+from .chains.derived import transitions as transitions
+from .chains.structure import structure as structure
+from .chains.structure import transition_graph as transition_graph
 from .analysis.state_regret import StateRegret as StateRegret
 from .expressions.nodes import Expr as Expr
 from .expressions.nodes import exp as exp
@@ -9,6 +14,8 @@ from .expressions.nodes import sqrt as sqrt
 from .expressions.nodes import symbol as symbol
 from .expressions.nodes import where as where
 from .expressions.parsing import parse as parse
+from .hitting import hitting_time as hitting_time
+from .hitting import hitting_time_table as hitting_time_table
 from .models.acceptance import elitist as elitist
 from .models.acceptance import metropolis as metropolis
 from .models.acceptance import pairwise_dominance as pairwise_dominance

@@ -1,0 +1,1 @@
+"""The programs that speed is measured against."""

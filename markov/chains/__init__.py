@@ -1,0 +1,1 @@
+"""Finite Markov chains: given by a matrix or derived from a model, and their structure."""

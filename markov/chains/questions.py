@@ -1,0 +1,198 @@
+"""One reading of a source, a start, a set and a reward, for models and chains alike."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from flint import arb, fmpq, fmpz
+
+from driftlab_base import InputError, Progress, silent
+from markov.chains import graph
+from markov.chains.chain import Chain
+from markov.chains.derived import Box, DerivedChain
+from markov.chains.offspring import binomials
+from markov.chains.starts import Source, Start, read_start
+from markov.chains.vectors import Balls, Integers, Mask, Rationals, Vector, arithmetic, objects
+from markov.models.algorithms import Model
+from markov.models.mutation import StandardBit
+
+Answer = TypeVar("Answer")
+
+# Enough for E(T) up to about 10^6. A solver that needs more says so.
+NEGLIGIBLE = arb(10) ** -21
+FIRST_MARGIN = 64
+
+
+class TooCoarseError(Exception):
+    """The mutations that were left out matter. `answer` builds the chain again with more."""
+
+    def __init__(self, negligible: arb | None = None) -> None:
+        self.negligible = negligible
+        """What may be left out instead, if that is known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """A chain with its start and its set. Masks and vectors have an entry for each of its rows."""
+
+    source: Source
+    chain: Chain
+    """For a model, a `DerivedChain` that may cover only what the start can reach."""
+    start: Start
+    target: Mask
+    stops: bool
+    """Whether nothing after the first visit to the target matters."""
+    exact: bool
+
+    @cached_property
+    def start_rows(self) -> Integers:
+        """The states that the chain may start from, which for "worst" are the candidates."""
+        if not len(self.start.states):
+            return np.arange(self.chain.size)
+        if isinstance(self.source, Model):
+            assert isinstance(self.chain, DerivedChain)
+            return self.chain.indices(self.start.states)
+        if self.start.states.shape[1] > 1:
+            return np.asarray(np.ravel_multi_index(tuple(self.start.states.T), self.chain.shape))
+        return self.start.states[:, 0]
+
+    @cached_property
+    def starts(self) -> Mask:
+        """`start_rows` as a mask."""
+        chosen = np.zeros(self.chain.size, dtype=bool)
+        chosen[self.start_rows] = True
+        return chosen
+
+    @cached_property
+    def weights(self) -> Vector | None:
+        """The start's distribution, or None for "worst"."""
+        if self.start.kind == "worst":
+            return None
+        if self.start.kind == "states":
+            return self.start.weights(self.exact).placed(self.start_rows, self.chain.size)
+        assert isinstance(self.source, Model)
+        one = _binomial_law(self.source.n, self.exact)
+        return one if len(self.chain.shape) == 1 else (one[:, None] * one[None, :]).ravel()
+
+    @cached_property
+    def reached(self) -> Mask:
+        """The states that can matter: those that the start can reach."""
+        if self.chain.dropped != 0:
+            return np.ones(self.chain.size, dtype=bool)
+        return graph.reachable(self.chain, self.starts, self.target if self.stops else None)
+
+    def values(self, function: Any) -> Vector:
+        """Return a reward or any function of the state, or 1 for None; zero where it is unused."""
+        used = self.reached & ~self.target if self.stops else self.reached
+        if function is None:
+            return arithmetic(self.exact).of(used)
+        return self.chain.values(function, self.exact, used)
+
+    def at_start(self, values: Vector) -> tuple[Vector, int | None]:
+        """Return the mean of `values` over the start, or for "worst" their maximum and its row."""
+        if self.weights is not None:
+            return self.weights.dot(values), None
+        place, largest = values[self.start_rows].largest()
+        return largest, int(self.start_rows[place])
+
+
+def pose(
+    source: Source,
+    start: Any = None,
+    target: Any = None,
+    *,
+    stops: bool = True,
+    exact: bool = False,
+    whole: bool = False,
+    negligible: arb | None = NEGLIGIBLE,
+    progress: Progress = silent,
+) -> Question:
+    """Build what is needed to answer a question, which with `whole` is the whole grid.
+
+    `target` is any set of states. For a model it is by default the optimum. A chain has no default,
+    unless it has just one label; pass `[]` if the question is about no set.
+    """
+    read = read_start(source, start)
+    if isinstance(source, Chain):
+        return Question(source, source, read, _set_of_chain(source, target), stops, exact)
+    box = _first_box(source, read, whole)
+    while True:
+        chain = DerivedChain(source, box, None if exact else negligible, progress)
+        question = Question(source, chain, read, chain.mask(target), stops, exact)
+        if chain.is_whole:
+            return question
+        live = question.reached & ~question.target if stops else question.reached
+        leaking = (chain.leaks & live).any(axis=2)
+        if not leaking.any():
+            return question
+        box = _grown(chain.box, leaking, source.n)
+
+
+def answer(
+    compute: Callable[[Question], Answer],
+    source: Source,
+    start: Any = None,
+    target: Any = None,
+    **options: Any,
+) -> Answer:
+    """Return `compute(pose(...))`, again with more mutations while it raises `TooCoarseError`."""
+    start, negligible = read_start(source, start), NEGLIGIBLE
+    while True:
+        question = pose(source, start, target, negligible=negligible, **options)
+        try:
+            return compute(question)
+        except TooCoarseError as error:
+            dropped = question.chain.dropped
+            wanted = dropped**2.5 if error.negligible is None else error.negligible
+            negligible = wanted.min(dropped / 1000).mid()
+
+
+def everywhere(source: Source) -> Start:
+    """Return the start that makes a question about all states."""
+    read_start(source, "worst")  # refuses what is no source
+    return Start("worst")
+
+
+def needs_whole_grid(function: Any) -> bool:
+    """Return whether a function of the state is a table, and not a formula."""
+    return isinstance(function, np.ndarray | list | Mapping)
+
+
+def _set_of_chain(chain: Chain, target: Any) -> Mask:
+    if target is not None or isinstance(chain, DerivedChain):
+        return chain.mask(target)
+    labels = [label for label in chain.labels if label not in ("init", "deadlock")]
+    if len(labels) != 1:
+        choice = f"one of its labels ({', '.join(labels)}) or " if labels else ""
+        raise InputError(f"A chain needs a target: {choice}a list of states.")
+    return chain.labels[labels[0]]
+
+
+def _first_box(model: Model, start: Start, whole: bool) -> Box | None:
+    if whole or start.kind != "states" or isinstance(model.mutation, StandardBit):
+        return None
+    margin = FIRST_MARGIN + model.mutation.max_flips(model.bits)
+    ends = zip(start.states.min(axis=0).tolist(), start.states.max(axis=0).tolist(), strict=True)
+    return _clipped([(low - margin, high + margin + 1) for low, high in ends], model.n)
+
+
+def _grown(box: Box, leaking: Mask, n: int) -> Box | None:
+    """Double the box, towards the sides through which the chain leaves it."""
+    steps = leaking * np.array([len(span) for span in box])[:, None]
+    steps //= np.maximum(leaking.sum(axis=1, keepdims=True), 1)
+    pairs = zip(box, steps.tolist(), strict=True)
+    return _clipped([(span.start - down, span.stop + up) for span, (down, up) in pairs], n)
+
+
+def _clipped(ends: list[tuple[int, int]], n: int) -> Box | None:
+    box = tuple(range(max(low, 0), min(high, n + 1)) for low, high in ends)
+    return box if math.prod(map(len, box)) < (n + 1) ** len(box) / 3 else None
+
+
+def _binomial_law(n: int, exact: bool) -> Vector:
+    if exact:
+        return Rationals(objects(fmpq(fmpz.bin_uiui(n, k), fmpz(2) ** n) for k in range(n + 1)))
+    return binomials(np.array([n]), n)[:, 0] * Balls.of_scalars([arb((1, -n))])

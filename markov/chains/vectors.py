@@ -1,0 +1,430 @@
+"""Arrays of numbers with one interface and two arithmetics: enclosures and exact fractions.
+
+A quantity is written once in terms of `Vector`, and comes out either way.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from flint import arb, ctx, fmpq
+from numpy.typing import NDArray
+
+from driftlab_base import InputError
+from markov.numbers import rational, to_fmpq, to_fraction
+from markov.result import exact_ball
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Values = TypeVar("Values", bound="Vector")
+
+UNIT = 2.0**-53
+"""The relative error of one rounding."""
+LONG_UNIT = float(np.finfo(np.longdouble).eps) / 2
+# Covers the roundings made in computing a radius itself.
+UPWARDS = 1 + 16 * UNIT
+# Numbers within this power of two of 1 need no exponent, as their products cannot leave the range.
+MODERATE = 400
+# The exponent of zero, which is below every other.
+NO_EXPONENT = -(2**60)
+MAX_EXPONENT = 2**50
+
+
+class Vector:
+    """What both arithmetics offer. Operators broadcast as in NumPy, and take plain numbers."""
+
+    @classmethod
+    def of(cls, numbers: Any) -> Self:
+        """Wrap integers, fractions or floats. A float is read as `rational` reads it."""
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def __getitem__(self, key: Any) -> Self:
+        raise NotImplementedError
+
+    def __add__(self, other: Self | int) -> Self:
+        raise NotImplementedError
+
+    def __mul__(self, other: Self | int) -> Self:
+        raise NotImplementedError
+
+    def __truediv__(self, other: Self | int) -> Self:
+        raise NotImplementedError
+
+    def __neg__(self) -> Self:
+        raise NotImplementedError
+
+    def __sub__(self, other: Self | int) -> Self:
+        return self + -other
+
+    def ravel(self) -> Self:
+        """Return the entries of a table in a row."""
+        return type(self)(*(x if x is None else x.ravel() for x in vars(self).values()))
+
+    def only(self, chosen: Mask) -> Self:
+        """Return a copy that is zero outside `chosen`."""
+        raise NotImplementedError
+
+    def sums(self, bounds: Integers) -> Self:
+        """Return the sum of each run `bounds[k]:bounds[k + 1]`. The runs cover the vector."""
+        raise NotImplementedError
+
+    def largest(self) -> tuple[int, Self]:
+        """Return the place of the largest entry, and the maximum as a vector of length one."""
+        raise NotImplementedError
+
+    def support(self) -> Mask:
+        """Return which entries may differ from zero."""
+        raise NotImplementedError
+
+    def ball(self, index: int = 0) -> arb:
+        """Return an enclosure of one entry."""
+        raise NotImplementedError
+
+    def fraction(self, index: int = 0) -> Fraction | None:
+        """Return one entry, if the arithmetic is exact."""
+        return None
+
+    def enclosed(self) -> Balls:
+        """Return enclosures of all entries."""
+        raise NotImplementedError
+
+    def total(self) -> Self:
+        """Return the sum of all entries, as a vector of length one."""
+        return self.sums(np.array([0, len(self)]))
+
+    def dot(self, other: Self) -> Self:
+        """Return the scalar product, as a vector of length one."""
+        return (self * other).total()
+
+    def placed(self, places: Integers, size: int) -> Self:
+        """Return a vector of `size` with these entries at distinct `places`, and zero elsewhere."""
+        if not len(places):
+            return self.of(np.zeros(size, dtype=int))
+        source = np.full(size, -1)
+        source[places] = np.arange(len(places))
+        return self[source].only(source >= 0)
+
+    def gathered(self, groups: Integers, size: int) -> Self:
+        """Return for each of `size` groups the sum of its entries."""
+        bounds = np.r_[0, np.cumsum(np.bincount(groups, minlength=size))]
+        return self[np.argsort(groups, kind="stable")].sums(bounds)
+
+    def _like(self, other: Self | int) -> Self:
+        return self.of([other]) if isinstance(other, int) else other
+
+
+@dataclass(frozen=True, eq=False)
+class Balls(Vector):
+    """The numbers (mid ± rad)·2^exponent, at any magnitude. Build them with `of` or `around`.
+
+    >>> tiny = Balls.of([Fraction(1, 10**400)])
+    >>> (Balls.of([3]) / tiny).ball().str(5, radius=False)
+    '3.0000e+400'
+    """
+
+    mid: Floats
+    rad: Floats
+    exponent: Integers | None = None
+    """None if all numbers are moderate. Otherwise each |mid| + rad is zero or in [1/2, 1)."""
+
+    @classmethod
+    def around(cls, mid: Floats, rad: Floats, exponent: Integers | int | None = None) -> Self:
+        """Return (mid ± rad)·2^exponent, for any finite doubles of one shape."""
+        size = np.abs(mid) + rad
+        if exponent is None:
+            small = size < 2.0**-MODERATE
+            if size.max(initial=0) < 2.0**MODERATE and not size[small].any():
+                return cls(mid, rad)
+            exponent = 0
+        shift = np.frexp(size)[1]
+        total = np.where(size > 0, shift + np.asarray(exponent, dtype=np.int64), 0)
+        reach = max(total.max(initial=0), -total.min(initial=0))
+        if reach < MODERATE:
+            return cls(scale(mid, exponent), scale(rad, exponent))
+        if reach > MAX_EXPONENT:
+            raise InputError(f"A number lies beyond the limit of 2^±{MAX_EXPONENT:.0e}.")
+        total[size == 0] = NO_EXPONENT
+        return cls(np.ldexp(mid, -shift), np.ldexp(rad, -shift), total)
+
+    @classmethod
+    def near(cls, mid: Floats, error: float | Floats, exponent: Integers | None = None) -> Self:
+        """Return mid·2^exponent with a relative error."""
+        if exponent is None and np.abs(mid[np.abs(mid) < 2.0**-MODERATE]).any():
+            mid, exponent = np.frexp(mid)  # or the radius could underflow
+        return cls.around(mid, np.abs(mid) * (error * UPWARDS), exponent)
+
+    @classmethod
+    def of(cls, numbers: Any) -> Self:
+        array = as_numbers(numbers)
+        if array.dtype == object:
+            return cls.of_scalars(map(exactly, array.flat), array.shape)
+        mid = array.astype(np.float64)
+        if array.dtype.kind != "f" and np.abs(mid).max(initial=0) < 2**53:
+            return cls(mid, np.zeros(mid.shape))
+        return cls.near(mid, UNIT)
+
+    @classmethod
+    def of_scalars(cls, numbers: Iterable[Any], shape: tuple[int, ...] = (-1,)) -> Self:
+        """Enclose FLINT's numbers: fractions, balls or big floats."""
+        with ctx.workprec(64):
+            parts = [_split(arb(number)) for number in numbers]
+        mid, rad, exponent = np.array(parts, dtype=np.float64).reshape(-1, 3).T
+        exponent = np.clip(exponent, -2 * MAX_EXPONENT, 2 * MAX_EXPONENT).astype(np.int64)
+        return cls.around(mid.reshape(shape), rad.reshape(shape), exponent.reshape(shape))
+
+    def __len__(self) -> int:
+        return len(self.mid)
+
+    def __getitem__(self, key: Any) -> Self:
+        exponent = None if self.exponent is None else self.exponent[key]
+        return type(self)(self.mid[key], self.rad[key], exponent)
+
+    def __neg__(self) -> Self:
+        return type(self)(-self.mid, self.rad, self.exponent)
+
+    def __add__(self, other: Self | int) -> Self:
+        other = self._like(other)
+        common = None
+        if self.exponent is not None or other.exponent is not None:
+            common = np.maximum(self.exponents(), other.exponents())
+        (a, a_rad), (b, b_rad) = self.over(common), other.over(common)
+        mid = a + b
+        return self.around(mid, (a_rad + b_rad + UNIT * np.abs(mid)) * UPWARDS, common)
+
+    def __mul__(self, other: Self | int) -> Self:
+        other = self._like(other)
+        mid, size = self.mid * other.mid, np.abs(other.mid)
+        rad = np.abs(self.mid) * (other.rad + UNIT * size) + self.rad * (size + other.rad)
+        return self.around(mid, rad * UPWARDS, _combined(self.exponent, other.exponent, 1))
+
+    def __truediv__(self, other: Self | int) -> Self:
+        other = self._like(other)
+        least = np.abs(other.mid) - other.rad
+        if not (least > 0).all():
+            raise ZeroDivisionError("A divisor may be zero.")
+        mid = self.mid / other.mid
+        rad = (self.rad + np.abs(mid) * other.rad) / least + UNIT * np.abs(mid)
+        return self.around(mid, rad * UPWARDS, _combined(self.exponent, other.exponent, -1))
+
+    def only(self, chosen: Mask) -> Self:
+        exponent = None if self.exponent is None else np.where(chosen, self.exponent, NO_EXPONENT)
+        return type(self)(np.where(chosen, self.mid, 0), np.where(chosen, self.rad, 0), exponent)
+
+    def sums(self, bounds: Integers) -> Self:
+        lengths, common = np.diff(bounds), None
+        mid, rad = self.mid, self.rad
+        if self.exponent is not None:
+            common = reduce_runs(np.maximum, self.exponent, bounds)
+            mid, rad = self.over(np.repeat(common, lengths))
+        sums, rounding = long_sums(mid, bounds)
+        rad = reduce_runs(np.add, rad, bounds) + rounding * reduce_runs(np.add, np.abs(mid), bounds)
+        return self.around(sums, rad * (UPWARDS + 2 * UNIT * lengths), common)
+
+    def largest(self) -> tuple[int, Self]:
+        common = None
+        if self.exponent is not None:
+            positive = self.mid + self.rad > 0
+            common = self.exponent[positive].max() if positive.any() else self.exponent.min()
+        mid, rad = self.over(common)
+        place = int(np.argmax(mid))
+        # Another entry may be the larger one within its error.
+        reach = ((mid - mid[place]) + rad * UPWARDS).max(keepdims=True)
+        return place, self.around(mid[[place]], reach * UPWARDS, common)
+
+    def support(self) -> Mask:
+        return np.logical_or(self.mid, self.rad)
+
+    def ball(self, index: int = 0) -> arb:
+        exponent = 0 if self.exponent is None else int(self.exponent[index])
+        mid, rad = (_binary(float(part[index]), exponent) for part in (self.mid, self.rad))
+        return arb(mid, rad)
+
+    def enclosed(self) -> Balls:
+        return self
+
+    def magnitudes(self) -> Self:
+        """Return upper bounds on the absolute values, with no radius."""
+        size = (np.abs(self.mid) + self.rad) * UPWARDS
+        return self.around(size, np.zeros(size.shape), self.exponent)
+
+    def widened(self, error: Balls) -> Self:
+        """Return a copy whose radii have grown by the size of `error`."""
+        size = (np.abs(error.mid) + error.rad) * UPWARDS
+        return self + self.around(np.zeros(size.shape), size, error.exponent)
+
+    def loosened(self, error: float) -> Self:
+        """Return a copy with a further relative error."""
+        rad = (self.rad + error * (np.abs(self.mid) + self.rad)) * UPWARDS
+        return self.around(self.mid, rad, self.exponent)
+
+    def relative_errors(self) -> Floats:
+        """Return each radius over its midpoint: zero for an exact zero, and maybe infinite."""
+        with np.errstate(divide="ignore", over="ignore"):
+            ratios = self.rad / np.where(self.rad > 0, np.abs(self.mid), 1)
+            return ratios * UPWARDS
+
+    def floats(self) -> tuple[Floats, Floats]:
+        """Return doubles and bounds on their errors. Beyond their range both are infinite."""
+        if self.exponent is None:
+            return self.mid, self.rad
+        with np.errstate(over="ignore"):
+            mid, rad = scale(self.mid, self.exponent), scale(self.rad, self.exponent)
+        rad = np.where(self.support(), np.maximum(rad * UPWARDS, sys.float_info.min), 0)
+        return mid, np.where(np.isinf(mid), np.inf, rad)
+
+    def exponents(self) -> Integers:
+        """Return the power of two that each number has, to within a factor of two."""
+        if self.exponent is not None:
+            return self.exponent
+        size = np.abs(self.mid) + self.rad
+        return np.where(size > 0, np.frexp(size)[1].astype(np.int64), NO_EXPONENT)
+
+    def over(self, exponent: Integers | int | None) -> tuple[Floats, Floats]:
+        """Return midpoints and radii in units of 2^exponent. What is far smaller underflows."""
+        if exponent is None:
+            return self.mid, self.rad
+        shift = (0 if self.exponent is None else self.exponent) - exponent
+        with np.errstate(over="ignore"):
+            return scale(self.mid, shift), scale(self.rad, shift)
+
+
+@dataclass(frozen=True, eq=False)
+class Rationals(Vector):
+    """Exact fractions."""
+
+    values: NDArray[Any]
+    """An array of FLINT's `fmpq`."""
+
+    @classmethod
+    def of(cls, numbers: Any) -> Self:
+        array = as_numbers(numbers)
+        if array.dtype == object:
+            return cls(objects(map(exactly, array.flat)).reshape(array.shape))
+        distinct, places = np.unique(array, return_inverse=True)
+        return cls(objects(map(exactly, distinct.tolist()))[places].reshape(array.shape))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, key: Any) -> Self:
+        return type(self)(self.values[key])
+
+    def __neg__(self) -> Self:
+        return type(self)(-self.values)
+
+    def __add__(self, other: Self | int) -> Self:
+        return type(self)(self.values + self._like(other).values)
+
+    def __mul__(self, other: Self | int) -> Self:
+        return type(self)(self.values * self._like(other).values)
+
+    def __truediv__(self, other: Self | int) -> Self:
+        return type(self)(self.values / self._like(other).values)
+
+    def only(self, chosen: Mask) -> Self:
+        return type(self)(np.where(chosen, self.values, objects([fmpq(0)])))
+
+    def sums(self, bounds: Integers) -> Self:
+        return type(self)(reduce_runs(np.add, self.values, bounds) + objects([fmpq(0)]))
+
+    def largest(self) -> tuple[int, Self]:
+        place = int(np.argmax(self.values))
+        return place, self[[place]]
+
+    def support(self) -> Mask:
+        return self.values.astype(bool)
+
+    def ball(self, index: int = 0) -> arb:
+        return exact_ball(self.fraction(index))
+
+    def fraction(self, index: int = 0) -> Fraction:
+        return to_fraction(self.values[index])
+
+    def enclosed(self) -> Balls:
+        return Balls.of_scalars(self.values.flat, self.values.shape)
+
+
+def arithmetic(exact: bool) -> type[Vector]:
+    """Return the kind of vector to compute with."""
+    return Rationals if exact else Balls
+
+
+def as_numbers(numbers: Any) -> NDArray[Any]:
+    """Return an array of machine numbers if they hold what was given, or else of objects."""
+    if not isinstance(numbers, np.ndarray):
+        given = np.array(numbers, dtype=object)
+        plain = all(type(x) is float or (type(x) is int and abs(x) < 2**53) for x in given.flat)
+        numbers = np.array(numbers) if plain else given
+    array = np.asarray(numbers)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        rational(float(array[~np.isfinite(array)][0]), "Each entry")  # raises
+    return array if array.dtype.kind in "biuf" else array.astype(object)
+
+
+def exactly(number: Any) -> fmpq:
+    """Return the fraction that a number stands for, which for a float is within one rounding."""
+    if isinstance(number, fmpq):
+        return number
+    if isinstance(number, float) and abs(number) < sys.float_info.min:
+        return fmpq(*number.as_integer_ratio())
+    return to_fmpq(rational(number, "Each entry"))
+
+
+def objects(items: Iterable[Any]) -> NDArray[Any]:
+    """Return a flat array of Python objects."""
+    return np.fromiter(items, dtype=object)
+
+
+def scale(values: Floats, exponent: Integers | int) -> Floats:
+    """Return values·2^exponent, for exponents of any size."""
+    return np.ldexp(values, np.clip(exponent, -4000, 4000).astype(np.int32))
+
+
+def reduce_runs(operation: np.ufunc, values: NDArray[Any], bounds: Integers) -> NDArray[Any]:
+    """Reduce each run `values[bounds[k]:bounds[k + 1]]`. An empty run gives zero."""
+    filled = bounds[:-1] < bounds[1:]
+    result = np.zeros(len(filled), dtype=values.dtype)
+    if filled.any():
+        result[filled] = operation.reduceat(values, bounds[:-1][filled])
+    return result
+
+
+def long_sums(values: Floats, bounds: Integers) -> tuple[Floats, Floats]:
+    """Return the sum of each run, and its error relative to the sum of the absolute values."""
+    lengths = np.diff(bounds)
+    if lengths.max(initial=0) <= 4:
+        return reduce_runs(np.add, values, bounds), np.maximum(lengths - 1, 0) * (UNIT * UPWARDS)
+    sums = reduce_runs(np.add, values.astype(np.longdouble), bounds)
+    return sums.astype(np.float64), UNIT + 2 * LONG_UNIT * lengths
+
+
+def _combined(left: Integers | None, right: Integers | None, sign: int) -> Integers | None:
+    if right is None:
+        return left
+    return sign * right if left is None else left + sign * right
+
+
+def _split(ball: arb) -> tuple[float, float, int]:
+    """Return the midpoint and the radius as doubles, over a common power of two."""
+    (mid, mid_power), (rad, rad_power) = (map(int, x.man_exp()) for x in (ball.mid(), ball.rad()))
+    if rad > 0 and (not mid or rad_power + rad.bit_length() > mid_power + mid.bit_length()):
+        return 0.0, 2.0, rad_power + rad.bit_length()
+    power = mid_power + mid.bit_length()
+    middle = mid / (1 << mid.bit_length())
+    rounding = UNIT * abs(middle) if rad or mid.bit_length() > 53 else 0.0
+    return middle, (math.ldexp(rad, rad_power - power) + rounding) * UPWARDS, power
+
+
+def _binary(value: float, exponent: int) -> tuple[int, int]:
+    mantissa, power = math.frexp(value)
+    return int(mantissa * 2**53), power - 53 + exponent

@@ -1,0 +1,223 @@
+"""Hitting times of any model or chain.
+
+The solvers are imported only when they are needed, so that a tuned path starts at once.
+"""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from flint import arb
+from numpy.typing import NDArray
+
+from driftlab_base import Progress, silent
+from markov.chains.starts import Source, read_start
+from markov.chains.vectors import Floats, Mask, Vector
+from markov.models.algorithms import Model
+from markov.result import INFINITY, Result
+
+if TYPE_CHECKING:
+    from markov.chains.questions import Question
+    from markov.chains.structure import StateClass
+
+HIT = "P(hit)"
+
+
+def _certain() -> Result:
+    return Result(quantity=HIT, ball=arb(1), method="graph search", exact=Fraction(1))
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class HittingTime(Result):
+    """The mean or the variance of the time, or of the reward, until the target is hit."""
+
+    hit: Result = field(default_factory=_certain)
+    """The probability of ever hitting the target, with its own bound."""
+    trap: "StateClass | None" = None
+    """If the target can be missed, a set of states that the chain can enter and never leaves."""
+    worst_state: Any = None
+    """For the start "worst", the state with the largest mean."""
+
+    @property
+    def probability(self) -> float:
+        """The probability of ever hitting the target."""
+        return self.hit.value
+
+    def __repr__(self) -> str:
+        text = super().__repr__()
+        if self.worst_state is not None:
+            text += f"\nThe worst start is {state_text(self.worst_state)}."
+        if self.trap is not None:
+            text += f"\n{self.hit!r}\nThe target can be missed: the chain never leaves {self.trap}."
+        return text
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class HittingTimeTable:
+    """The mean time, or reward, until the target is hit from every state."""
+
+    quantity: str
+    entries: Vector
+    """The finite means, flat and at any magnitude."""
+    infinite: Mask
+    """The states from which the target can be missed, in the shape of the table."""
+    method: str
+    source: Any = None
+
+    @property
+    def values(self) -> Floats:
+        """The table in doubles: `values[i, j]` for two counts. Raises if one does not fit."""
+        values = self.entries.enclosed().floats()[0]
+        if np.isinf(values).any():
+            raise OverflowError("No float holds some of these values; use table[state].ball.")
+        return np.where(self.infinite, np.inf, values.reshape(self.infinite.shape))
+
+    @property
+    def error_bounds(self) -> Floats:
+        """A bound on the error of each of `values`."""
+        return self.entries.enclosed().floats()[1].reshape(self.infinite.shape)
+
+    @property
+    def exact(self) -> NDArray[Any] | None:
+        """The table of fractions, if they were asked for, with `math.inf` where it is infinite."""
+        if self.entries.fraction() is None:
+            return None
+        fractions = np.array([self.entries.fraction(k) for k in range(len(self.entries))])
+        return np.where(self.infinite, np.inf, fractions.reshape(self.infinite.shape))
+
+    def __getitem__(self, state: Any) -> Result:
+        if isinstance(self.source, Model):
+            row = int(np.ravel_multi_index(self.source.problem.state(state), self.infinite.shape))
+        else:
+            row = self.source.index(state)
+        details = {"quantity": self.quantity, "method": self.method, "source": self.source}
+        if self.infinite.flat[row]:
+            return Result(ball=INFINITY, **details)
+        return Result(ball=self.entries.ball(row), exact=self.entries.fraction(row), **details)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.values, dtype=dtype)
+
+    def __repr__(self) -> str:
+        shape = " × ".join(map(str, self.infinite.shape))
+        return f"{self.quantity} from each of {shape} states ({self.method})"
+
+
+def hitting_time(
+    source: Source,
+    start: Any = None,
+    target: Any = None,
+    reward: Any = None,
+    variance: bool = False,
+    exact: bool = False,
+    progress: Progress = silent,
+    *,
+    general: bool = False,
+) -> HittingTime:
+    """Return the expected number of steps until the chain is in the target.
+
+    Args:
+        source: A model or a `Chain`.
+        start: "uniform", "worst", "opt", a state, a list of equally likely states, or a
+            distribution as a mapping or an array. By default, random bit strings for a model, and
+            the initial state of a chain.
+        target: A condition, a label or a list of states. By default, a model's optimum.
+        reward: Sum this function of the state over the steps, instead of counting them.
+        variance: Return the variance instead of the mean.
+        exact: Also return the value as a fraction.
+        progress: Called now and then during long work.
+        general: Use the solvers for any chain, even where the model has a faster one of its own.
+
+    >>> from markov import RLSPD, BilinearStar
+    >>> hitting_time(RLSPD(BilinearStar(4)), exact=True, general=True)
+    E(T) = 407/64 ≈ 6.359375 (exact elimination)
+    """
+    start = read_start(source, start)
+    from markov.chains.questions import answer, needs_whole_grid
+
+    compute = partial(_first_passage, reward=reward, variance=variance, progress=progress)
+    whole = needs_whole_grid(reward)
+    return answer(compute, source, start, target, exact=exact, whole=whole, progress=progress)
+
+
+def hitting_time_table(
+    source: Source,
+    target: Any = None,
+    reward: Any = None,
+    exact: bool = False,
+    progress: Progress = silent,
+    *,
+    general: bool = False,
+) -> HittingTimeTable:
+    """Return what `hitting_time` gives from each state.
+
+    >>> from markov import RLS, OneMax
+    >>> hitting_time_table(RLS(OneMax(3))).values.round(9)
+    array([5.5, 4.5, 3. , 0. ])
+    """
+    from markov.chains.questions import answer, everywhere
+    from markov.solvers.passage import Passage
+
+    def compute(question: "Question") -> HittingTimeTable:
+        passage = Passage(question, progress)
+        return HittingTimeTable(
+            quantity=quantity_name(reward, variance=False),
+            entries=passage.system.total(question.values(reward)),
+            infinite=passage.risky.reshape(question.chain.shape),
+            method=passage.system.method,
+            source=source,
+        )
+
+    return answer(compute, source, everywhere(source), target, exact=exact, progress=progress)
+
+
+def quantity_name(reward: Any, variance: bool) -> str:
+    """Return "E(T)" or its like."""
+    return f"{'Var' if variance else 'E'}({'T' if reward is None else 'reward'})"
+
+
+def state_text(state: Any) -> str:
+    """Write a state as the command line reads it."""
+    return ",".join(map(str, state)) if isinstance(state, tuple) else str(state)
+
+
+def _first_passage(
+    question: "Question", reward: Any, variance: bool, progress: Progress
+) -> HittingTime:
+    from markov.chains.structure import trap_among
+    from markov.solvers.passage import Passage
+
+    chain, weights = question.chain, question.weights
+    rewards, passage = question.values(reward), Passage(question, progress)
+    details: dict[str, Any] = {"quantity": quantity_name(reward, variance)}
+    if passage.can_miss:
+        missed, row = question.at_start(-passage.probabilities(weights))
+        hit = _result(Result, -missed, quantity=HIT, method=passage.chances.method)
+        origins = question.starts if row is None else passage.risky_start(row)
+        return HittingTime(
+            ball=INFINITY,
+            method="graph search",
+            source=question.source,
+            hit=hit,
+            trap=trap_among(chain, passage.lost, origins, question.target),
+            worst_state=None if row is None else chain.state(int(np.argmax(origins))),
+            **details,
+        )
+    means = passage.system.total(rewards, None if variance else weights)
+    value, row = question.at_start(means)
+    if row is not None:
+        details["worst_state"] = chain.state(row)
+        weights = means.of([1]).placed(np.array([row]), chain.size)
+    if variance:
+        assert weights is not None
+        value = passage.variance(rewards, means, weights)
+    result: HittingTime = _result(
+        HittingTime, value, method=passage.system.method, source=question.source, **details
+    )
+    return result
+
+
+def _result(kind: type[Result], value: Vector, **details: Any) -> Any:
+    return kind(ball=value.ball(), exact=value.fraction(), **details)

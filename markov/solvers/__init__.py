@@ -1,0 +1,1 @@
+"""Linear systems of a chain, solved with error bounds or exactly. See docs/solvers.md."""

@@ -1,0 +1,130 @@
+"""A fast solve in doubles, and a proof of how good it is.
+
+L is an M-matrix, so its inverse has no negative entry: any y with L y ≥ |b − L x| bounds the error
+of x, however x was found. Every residual here carries a bound on its own rounding, and on that of
+the rates.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from markov.chains.chain import Chain
+from markov.chains.vectors import UNIT, UPWARDS, Floats, Mask, reduce_runs
+
+Approximate = Callable[[Floats, bool, float], Floats | None]
+"""Takes a right-hand side, whether to transpose, and the relative residual to aim for."""
+
+# Covers all that underflows, relative to the largest entry of the solution or right-hand side.
+UNDERFLOW = 1e-250
+MAX_SOLUTION = 1e100
+MAX_ROUNDS = 6
+# Moves handled at once, so that the temporary arrays stay in the cache.
+CHUNK = 1 << 16
+
+
+class Certified:
+    """Solves L x = b or x L = b on the `inner` states, for b ≥ 0 with entries up to 1."""
+
+    def __init__(self, chain: Chain, inner: Mask, approximate: Approximate, transposed: bool):
+        self.chain, self.inner, self.transposed = chain, inner, transposed
+        self._approximate = approximate
+
+    def solve(self, right: Floats, tolerance: float) -> Iterator[tuple[Floats, Floats]]:
+        """Yield the solution with ever better bounds on its error, or nothing if it is stiff."""
+        refined = self._refine(right, tolerance / 4)
+        if refined is None:
+            return
+        x, residual, rounding = refined
+        if (bound := self._relative_bound(x, residual, right)) is not None:
+            yield x, (bound + rounding) * UPWARDS
+        if (bound := self._solved_bound(residual)) is not None:
+            yield x, (bound + rounding) * UPWARDS
+
+    def _refine(self, right: Floats, goal: float) -> tuple[Floats, Floats, Floats] | None:
+        """Return x, a bound on the residual of the unrounded x, and one on that rounding."""
+        x, slack, rounding = np.zeros_like(right), np.zeros_like(right), np.zeros_like(right)
+        left, size = right, np.inf
+        for _ in range(MAX_ROUNDS):
+            step = self._guess(left, max(1e-13, goal / np.abs(left).max() / 4))
+            if step is None:
+                return None
+            left, more = self._residual(step, left)
+            slack += more
+            x += step
+            rounding += UNIT * np.abs(x)
+            before, size = size, np.abs(left).max()
+            if (np.abs(left) <= np.maximum(slack, goal * right)).all() or size > before / 4:
+                break
+            if size < UNIT * slack.max() * 1e6:
+                break
+        return x, (np.abs(left) + slack) * UPWARDS, rounding
+
+    def _guess(self, right: Floats, aim: float) -> Floats | None:
+        size = np.abs(right).max()
+        if size == 0:
+            return right
+        with np.errstate(all="ignore"):
+            x = self._approximate(right / size, self.transposed, min(aim, 1e-2))
+        return x * size if x is not None and np.abs(x).max() < MAX_SOLUTION else None
+
+    def _relative_bound(self, x: Floats, residual: Floats, right: Floats) -> Floats | None:
+        """If |residual| ≤ ε·b in every row, then the error is at most ε times the solution."""
+        if not right.min(where=self.inner, initial=1) > 1e-50:
+            return None
+        ratio = np.divide(residual, right, where=self.inner, out=np.zeros_like(x)).max() * UPWARDS
+        return np.abs(x) * (ratio / (1 - ratio) * UPWARDS) if ratio < 0.5 else None
+
+    def _solved_bound(self, residual: Floats) -> Floats | None:
+        """Solve for the error itself, and cover what that misses by the expected time."""
+        if self._times is None or (bound := self._guess(residual * 1.25, 1e-6)) is None:
+            return None
+        left, slack = self._residual(bound, residual)
+        shortfall = max(0.0, (left + slack).max()) * UPWARDS
+        return (np.abs(bound) + shortfall * self._times) * UPWARDS
+
+    @cached_property
+    def _times(self) -> Floats | None:
+        """An upper bound on the solution for b = 1."""
+        ones = self.inner.astype(np.float64)
+        if (refined := self._refine(ones, 1e-2)) is None:
+            return None
+        x, residual, rounding = refined
+        bound = self._relative_bound(x, residual, ones)
+        return None if bound is None else (np.abs(x) + bound + rounding) * UPWARDS
+
+    def _residual(self, x: Floats, right: Floats) -> tuple[Floats, Floats]:
+        """Return b − L x, and a bound on its distance from the true value."""
+        change, error = self._inflows(x) if self.transposed else self._drifts(x)
+        residual = (right + change) * self.inner
+        lost = UNDERFLOW * max(1.0, np.abs(x).max())
+        return residual, (error + UNIT * np.abs(residual) + lost) * self.inner
+
+    def _drifts(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return Σ q(s, t)·(x(t) − x(s)), whose error is relative to the differences, not to x."""
+        moves = self.chain.moves
+        drifts, sizes, counts = np.zeros_like(x), np.zeros_like(x), np.diff(moves.bounds)
+        cuts = np.searchsorted(moves.bounds, np.arange(0, moves.bounds[-1], CHUNK))
+        for first, last in pairwise([*np.unique(cuts), len(x)]):
+            run = slice(moves.bounds[first], moves.bounds[last])
+            bounds = moves.bounds[first : last + 1] - run.start
+            terms = x.take(moves.heads[run])
+            terms -= np.repeat(x[first:last], counts[first:last])
+            terms *= moves.doubles[run]
+            drifts[first:last] = reduce_runs(np.add, terms, bounds)
+            sizes[first:last] = reduce_runs(np.add, np.abs(terms, out=terms), bounds)
+        return drifts, sizes * (moves.errors + UNIT * (counts + 1)) * 1.001
+
+    def _inflows(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return what flows into each state, less what flows out."""
+        moves, into = self.chain.moves, self.chain.rates.T
+        outflow = x * self.chain.exits
+        error = (into @ np.abs(x)) * (self.chain.rate_error + UNIT * (self._in_degrees + 1))
+        error += np.abs(outflow) * (moves.errors + UNIT * (np.diff(moves.bounds) + 1))
+        return into @ x - outflow, error * 1.001
+
+    @cached_property
+    def _in_degrees(self) -> Floats:
+        return np.bincount(self.chain.moves.heads, minlength=self.chain.size).astype(np.float64)

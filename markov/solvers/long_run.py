@@ -1,0 +1,112 @@
+"""Long-run means and shares of time, for reducible and periodic chains too.
+
+A closed class starts afresh at each visit to one of its states, its anchor. So its long-run mean is
+the expected reward of one excursion from the anchor, over the expected length of one.
+"""
+
+import random
+from bisect import bisect
+from collections import Counter
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from driftlab_base import Progress, silent
+from markov.chains import graph
+from markov.chains.chain import Chain
+from markov.chains.questions import TooCoarseError
+from markov.chains.vectors import Integers, Mask, Values, Vector
+from markov.solvers.system import System
+
+# Up to this many states, even the smallest share keeps its relative accuracy.
+ENTRYWISE_STATES = 5000
+SMALL_CLASS = 32
+MAX_WALK = 20_000
+
+
+class LongRun:
+    """The limits of averages over time, on the states in `reached`, which no move may leave.
+
+    >>> from markov.chains.vectors import Rationals
+    >>> LongRun(Chain([[0, 1], ["1/4", "3/4"]])).means(Rationals.of([10, 0])).values
+    array([2, 2], dtype=object)
+    """
+
+    def __init__(
+        self, chain: Chain, reached: Mask | None = None, progress: Progress = silent
+    ) -> None:
+        self.chain, self.progress = chain, progress
+        self.reached = np.ones(chain.size, dtype=bool) if reached is None else reached
+        labels, closed = graph.classes(chain)
+        self.recurrent = closed[labels] & self.reached
+        members = np.flatnonzero(self.recurrent)
+        _, first, numbers = np.unique(labels[members], return_index=True, return_inverse=True)
+        if chain.dropped != 0 and len(first) > 1:
+            raise TooCoarseError
+        self.classes = np.zeros(chain.size, dtype=np.int64)
+        """The number of each recurrent state's class."""
+        self.classes[members] = numbers
+        self.anchors: Integers = members[first]
+        """One state of each closed class, which is visited often."""
+        for number, size in enumerate(np.bincount(numbers).tolist()):
+            if size > SMALL_CLASS:
+                self.anchors[number] = _busy_state(chain, int(self.anchors[number]), size)
+        inner = (self.reached if chain.dropped != 0 else self.recurrent).copy()
+        inner[self.anchors] = False
+        self.excursions = System(chain, inner, progress)
+        """The chain inside the closed classes, until it is at an anchor."""
+
+    @property
+    def method(self) -> str:
+        """The methods that were used so far."""
+        systems = (self.excursions, vars(self).get("_approach", self.excursions))
+        return ", ".join(dict.fromkeys(system.method for system in systems))
+
+    def means(self, reward: Values, focus: Vector | None = None) -> Values:
+        """Return the long-run mean reward per step from each state. See `System` for `focus`."""
+        per_class = self._per_excursion(reward) / self._per_excursion(reward.of(self.reached))
+        if len(self.anchors) == 1:
+            return per_class[self.classes].only(self.reached)
+        settled = per_class[self.classes].only(self.recurrent)
+        return settled + self._approach.total(self.chain.after_move(settled), focus)
+
+    def shares(self, start: Values) -> Values:
+        """Return the long-run share of time in each state, from a distribution."""
+        count, size = len(self.anchors), self.chain.size
+        focus = None if size <= ENTRYWISE_STATES else start.of(self.reached)
+        anchors = start.of(np.ones(count, dtype=int)).placed(self.anchors, size)
+        visits = anchors + self.excursions.visits(self.chain.inflow(anchors), focus)
+        lengths = visits.gathered(self.classes, count)
+        if count == 1:
+            return visits / lengths
+        arrivals = start + self.chain.inflow(self._approach.visits(start, focus))
+        weights = arrivals.only(self.recurrent).gathered(self.classes, count)
+        return visits * (weights / lengths)[self.classes]
+
+    def _per_excursion(self, reward: Values) -> Values:
+        """Return for each anchor the expected reward from one step there until the next."""
+        focus = None
+        if len(self.anchors) == 1:
+            focus = self.chain.inflow(reward.of([1]).placed(self.anchors, self.chain.size))
+        totals = self.excursions.total(reward, focus)
+        return reward[self.anchors] + self.chain.after_move(totals, self.anchors)
+
+    @cached_property
+    def _approach(self) -> System:
+        return System(self.chain, self.reached & ~self.recurrent, self.progress)
+
+
+def _busy_state(chain: Chain, state: int, size: int) -> int:
+    """Return the state that a short walk visits most. A rare anchor would make the system stiff."""
+    moves, draw = chain.moves, random.Random(0).random
+    rows: dict[int, tuple[list[int], list[float]]] = {}
+    path = []
+    for _ in range(min(MAX_WALK, 30 * int(size**0.5))):
+        if state not in rows:
+            run = slice(moves.bounds[state], moves.bounds[state + 1])
+            rows[state] = moves.heads[run].tolist(), list(accumulate(moves.doubles[run].tolist()))
+        heads, sums = rows[state]
+        state = heads[bisect(sums, draw() * sums[-1], hi=len(heads) - 1)]
+        path.append(state)
+    return Counter(path[len(path) // 2 :]).most_common(1)[0][0]

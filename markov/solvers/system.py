@@ -1,0 +1,169 @@
+"""The one linear system behind every quantity: a chain until it leaves a set of states.
+
+With the rates q, L x = b means Σ_t q(s, t)·(x(s) − x(t)) = b(s) at each inner state s, and x = 0
+elsewhere. Then x is the expected total of b before the chain leaves. For x L = b, it is the
+expected number of visits from the start b.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from flint import arb
+
+from driftlab_base import Progress, silent
+from markov.chains import graph
+from markov.chains.chain import Chain
+from markov.chains.questions import TooCoarseError
+from markov.chains.vectors import Balls, Mask, Rationals, Values, Vector
+from markov.solvers.accurate import ExactSolver, StiffSolver, sensitivity
+from markov.solvers.approximate import Approximation
+from markov.solvers.certified import Certified
+
+TOLERANCE = 2e-11
+"""The relative error up to which a certified fast solve is accepted."""
+# The share of the value that dropped moves may take.
+DROPPED_TOLERANCE = 1e-13
+# Errors are themselves needed only roughly.
+ROUGH = 0.25
+
+
+class System:
+    """Solves on the `inner` states, each of which must be able to leave them.
+
+    The right-hand side decides the arithmetic. Factors are kept for the next one. If the chain has
+    dropped moves, `inner` must hold every state that the chain does not stop at.
+
+    >>> walk = Chain([[0, 1, 0], ["1/2", 0, "1/2"], [0, 1, 0]])
+    >>> System(walk, np.array([True, True, False])).total(Rationals.of([1, 1, 1])).values
+    array([4, 3, 0], dtype=object)
+    """
+
+    def __init__(self, chain: Chain, inner: Mask, progress: Progress = silent) -> None:
+        self.chain, self.inner, self.progress = chain, inner, progress
+        self._methods: dict[str, None] = {}
+
+    @property
+    def method(self) -> str:
+        """The methods that were used so far."""
+        return ", ".join(self._methods) or "graph search"
+
+    def total(self, reward: Values, focus: Vector | None = None) -> Values:
+        """Return for each state the expected total reward until the chain leaves.
+
+        Every bound holds. They are tight in every entry, or given weights as `focus`, at least in
+        the weighted sum, which can be much cheaper.
+        """
+        return self._solve(reward, focus, transposed=False)
+
+    def visits(self, start: Values, focus: Vector | None = None) -> Values:
+        """Return the expected number of steps from each state until the chain leaves."""
+        return self._solve(start, focus, transposed=True)
+
+    def _solve(self, right: Values, focus: Vector | None, transposed: bool) -> Values:
+        right = right.only(self.inner)
+        if not right.support().any():
+            return right
+        if isinstance(right, Rationals):
+            self._methods["exact elimination"] = None
+            return self._exact.solve(right, transposed)  # type: ignore[return-value]
+        weights = None if focus is None else focus.enclosed()
+        x = self._signed(right.enclosed(), weights, transposed)
+        if self.chain.dropped != 0:
+            x = self._with_dropped(x, weights, transposed)
+        return x  # type: ignore[return-value]
+
+    def _signed(self, right: Balls, focus: Balls | None, transposed: bool) -> Balls:
+        """Solve for the positive part, the negative part and the radii, which no method mixes."""
+        spread = right.relative_errors() if right.rad.any() else np.zeros(1)
+        narrow = spread <= TOLERANCE
+        common = float(spread.max(where=narrow, initial=0))
+        parts = []
+        for sign in (1, -1):
+            if (chosen := sign * right.mid > 0).any():
+                part = Balls(np.abs(right.mid), np.zeros(len(right)), right.exponent)
+                x = self._positive(part.only(chosen), focus, transposed, TOLERANCE)
+                x = x.loosened(common) if common else x
+                parts.append(x if sign > 0 else -x)
+        x = sum(parts[1:], parts[0]) if parts else right.only(np.zeros_like(self.inner))
+        if not narrow.all():
+            radii = Balls.around(right.rad * ~narrow, np.zeros(len(right)), right.exponent)
+            x = x.widened(self._positive(radii, focus, transposed, ROUGH))
+        return x
+
+    def _positive(
+        self, right: Balls, focus: Balls | None, transposed: bool, tolerance: float
+    ) -> Balls:
+        if not self._is_stiff:
+            power = int(right.exponents().max()) if right.exponent is not None else None
+            scaled = right.over(power)[0]
+            shift = int(np.frexp(scaled.max())[1]) - 1
+            scaled, power = np.ldexp(scaled, -shift), (power or 0) + shift
+            # No elimination could promise more than this.
+            tolerance = max(tolerance, sensitivity(self.chain, self.inner) / 4)
+            nonzero = self._nonzero(right.mid > 0, transposed)
+            for mid, rad in self._certified[transposed].solve(scaled, min(tolerance, TOLERANCE)):
+                x = Balls.around(mid * nonzero, rad * nonzero, power or None)
+                if _is_tight(x, focus, tolerance):
+                    self._methods[f"{self._approximation.method}, certified"] = None
+                    return x
+        self._methods["subtraction-free elimination"] = None
+        return self._stiff.solve(right, transposed)
+
+    def _nonzero(self, support: Mask, transposed: bool) -> Mask:
+        """Return where the solution is not zero, which a residual could never prove."""
+        if np.array_equal(support, self.inner):
+            return support
+        search = graph.reachable if transposed else graph.reaching
+        return search(self.chain, support, ~self.inner) & self.inner
+
+    def _with_dropped(self, x: Balls, focus: Balls | None, transposed: bool) -> Balls:
+        """Add the most that the dropped moves can change: each step's risk, times the steps."""
+        sizes = x.magnitudes()
+        extent = sizes.total() if transposed else sizes.largest()[1]
+        longest = self._times.largest()[1]
+        risk = 2 * self.chain.dropped * longest.ball()
+        if not risk < 0.5:
+            raise TooCoarseError(DROPPED_TOLERANCE / 16 / longest.ball())
+        error = extent * Balls.of_scalars([2 * self.chain.dropped / (1 - risk)])
+        error = error * (longest[np.zeros(len(x), dtype=int)] if transposed else self._times)
+        error = error.only(self.inner)
+        wanted, found = (sizes, error) if focus is None else (focus.dot(sizes), focus.dot(error))
+        if not wanted.support()[found.support()].all():
+            raise TooCoarseError
+        used = found.support()
+        excess = (found[used] / wanted[used]).largest()[1].ball() if used.any() else arb(0)
+        if excess > DROPPED_TOLERANCE:
+            raise TooCoarseError(self.chain.dropped * DROPPED_TOLERANCE / 16 / excess)
+        return x.widened(error)
+
+    @cached_property
+    def _times(self) -> Balls:
+        return self._positive(Balls.of(self.inner), None, False, ROUGH).magnitudes()
+
+    @property
+    def _is_stiff(self) -> bool:
+        return "_stiff" in vars(self)
+
+    @cached_property
+    def _approximation(self) -> Approximation:
+        return Approximation(self.chain, self.inner, self.progress)
+
+    @cached_property
+    def _certified(self) -> list[Certified]:
+        return [Certified(self.chain, self.inner, self._approximation, t) for t in (False, True)]
+
+    @cached_property
+    def _stiff(self) -> StiffSolver:
+        return StiffSolver(self.chain, self.inner, self.progress)
+
+    @cached_property
+    def _exact(self) -> ExactSolver:
+        return ExactSolver(self.chain, self.inner, self.progress)
+
+
+def _is_tight(x: Balls, focus: Balls | None, tolerance: float) -> bool:
+    if (x.rad <= tolerance * x.mid).all():
+        return True
+    if focus is None:
+        return False
+    return bool(focus.magnitudes().dot(x).relative_errors()[0] <= tolerance)
