@@ -59,6 +59,8 @@ class Model:
             raise InputError(f"The mutation flips {flips} bits, but there are only {self.bits}.")
         own = {key: read_parameter(value, key) for key, value in (parameters or {}).items()}
         self.parameters = problem.parameters | own
+        self.assumptions = problem.assumptions
+        """What symbolic parameters must satisfy, the algorithm's own included."""
         self.variables = (*problem.variables, *(f"new_{count}" for count in problem.variables))
         self.acceptance = trace(
             partial(_decide, rule, lambda *counts: Expr("payoff", *counts, data=problem.payoff)),
@@ -163,3 +165,5 @@ class Metropolis(Model):
         super().__init__(
             problem, OneBit(), metropolis(base), name="metropolis", parameters={"base": base}
         )
+        if isinstance(base, Expr):
+            self.assumptions += (base >= 1,)
