@@ -29,7 +29,7 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, which saves building a wrapper for Python."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **OPTIONS}
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, **OPTIONS}
     return cast(Function, numba.njit(**options)(function))
 
 

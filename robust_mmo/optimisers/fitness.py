@@ -1,4 +1,4 @@
-"""How a compiled optimiser gets values, be they from a built-in function, from Python or from ASA."""
+"""How a compiled optimiser gets values: from a built-in function, from Python or from ASA."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
