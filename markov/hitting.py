@@ -16,6 +16,7 @@ from driftlab_base import Progress, silent
 from markov.chains.starts import Source, read_start
 from markov.chains.vectors import Floats, Mask, Vector
 from markov.models.algorithms import Model
+from markov.quadrants import answers as quadrants
 from markov.result import INFINITY, Result
 
 if TYPE_CHECKING:
@@ -135,6 +136,12 @@ def hitting_time(
     E(T) = 407/64 ≈ 6.359375 (exact elimination)
     """
     start = read_start(source, start)
+    tuned = None
+    if not general and reward is None:
+        tuned = quadrants.hitting_time(source, start, target, variance, exact, progress)
+    if tuned is not None:
+        name = quantity_name(reward, variance)
+        return HittingTime(quantity=name, method=quadrants.METHOD, source=source, **tuned._asdict())
     from markov.chains.questions import answer, needs_whole_grid
 
     compute = partial(_first_passage, reward=reward, variance=variance, progress=progress)
@@ -157,6 +164,17 @@ def hitting_time_table(
     >>> hitting_time_table(RLS(OneMax(3))).values.round(9)
     array([5.5, 4.5, 3. , 0. ])
     """
+    tuned = None
+    if not (general or exact) and reward is None:
+        tuned = quadrants.hitting_time_table(source, target, progress)
+    if tuned is not None and isinstance(source, Model):
+        return HittingTimeTable(
+            quantity=quantity_name(reward, variance=False),
+            entries=tuned,
+            infinite=np.zeros(source.problem.shape, dtype=bool),
+            method=quadrants.METHOD,
+            source=source,
+        )
     from markov.chains.questions import answer, everywhere
     from markov.solvers.passage import Passage
 

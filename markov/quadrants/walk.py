@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb
+from flint import arb, ctx
 from numpy.typing import NDArray
 
 from driftlab_base import InputError, Progress
@@ -65,6 +65,15 @@ class Walk:
         """Return E(T)."""
         self._plan(rewards=False)
         return self._mean_time
+
+    def longest_mean_time(self) -> tuple[arb, tuple[int, int]]:
+        """Return the largest E(T) among the start's states, and its state."""
+        self._plan(rewards=False)
+        times = [(self._time_from_state(patch), patch) for patch in self.start.patches]
+        _, worst = max(times, key=lambda pair: float(pair[0]))
+        longest = reduce(arb.max, (time for time, _ in times))
+        state = self.quadrants[worst.index].counts(worst.box.u[0], worst.box.v[0])
+        return self._time_widened(longest), state
 
     def variance(self) -> arb:
         """Return Var(T). E(T²) is the total of the reward 2h − 1, where h is E(T) from a state."""
@@ -127,24 +136,27 @@ class Walk:
     def _mean_time(self) -> arb:
         total = arb(0)
         for patch in self.start.patches:
-            exits = self._times.values[(patch.index + 1) % 4]
             if self.states is None:
+                exits = self._times.values[(patch.index + 1) % 4]
                 total += self._swept_mean(patch, exits, lambda index, sweep: lambda block: 1.0)
             else:
-                total += self._time_from_state(patch, exits)
-        if not self.start.patches:
-            return total
-        error = self._times.error_per_iteration
-        # The error is relative to the true value, which is at most total/(1 − error).
-        return self._widened(total, error / (1 - error) if error < 1 else math.inf, self.ceiling)
+                total += self._time_from_state(patch) * float(patch.by_u[0])
+        return self._time_widened(total) if self.start.patches else total
 
-    def _time_from_state(self, patch: Patch, exits: Floats) -> arb:
+    def _time_widened(self, time: arb) -> arb:
+        error = self._times.error_per_iteration
+        # The error is relative to the true value, which is at most time/(1 − error).
+        return self._widened(time, error / (1 - error) if error < 1 else math.inf, self.ceiling)
+
+    def _time_from_state(self, patch: Patch) -> arb:
         """From (u, v), the rest of the crossing is a whole one with G − v outward moves."""
+        exits = self._times.values[(patch.index + 1) % 4]
         q, (u,), (v,) = self.quadrants[patch.index], *patch.box
         crossing = Crossing(q.f, q.g - v, patch.box.u)
         onward = float(crossing.expect(exits[v:], self._worked)[0])
-        duration = 2 * self.n * (arb(q.f + u + 1).digamma() - arb(q.f + 1).digamma())
-        return (duration + arb(onward, onward * crossing.rounding)) * float(patch.by_u[0])
+        with ctx.workprec(128):
+            duration = 2 * self.n * (arb(q.f + u + 1).digamma() - arb(q.f + 1).digamma())
+        return duration + arb(onward, onward * crossing.rounding)
 
     def _total(
         self, earnings: Callable[[int, Sweep], Earnings], largest: float, rounding: float
@@ -237,11 +249,6 @@ class Walk:
         self._done += amount
         if self.progress and self._planned:
             self.progress(min(self._done, self._planned), self._planned)
-
-
-def corners(n: int) -> list[tuple[int, int]]:
-    """Return the states among which the worst start lies: E(T) grows with both u and v."""
-    return [(0, 0), (0, n), (n, 0), (n, n)]
 
 
 def leaving_optimum(quadrants: Sequence[Quadrant]) -> States:
