@@ -10,4 +10,9 @@ from .optimisers import RSCMSA as RSCMSA
 from .problems import Problem as Problem
 from .results import Found as Found
 from .results import Modes as Modes
+from .studies.running import run_study as run_study
+from .studies.study import Study as Study
+from .studies.study import load_study as load_study
+from .suite import Instances as Instances
+from .suite import instances as instances
 from .suite import problem as problem

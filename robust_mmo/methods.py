@@ -21,6 +21,7 @@ METHODS = {
     "rs-cmsa": "robust_mmo.optimisers:plain_rs_cmsa",
     "rs-cmsa+asa": "robust_mmo.optimisers:rs_cmsa_asa",
 }
+PAPER_METHODS = ("nmmso", "nmmso+asa", "rs-cmsa", "rs-cmsa+asa")
 
 
 def method_name(name: object) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -133,6 +134,24 @@ class Problem:
     def optima(self) -> Floats:
         """All global maxima of f that are known, with shape (k, d)."""
         return np.empty((0, self.d)) if self.original_set is None else self.original_set.listed()
+
+    def row(self) -> dict[str, Any]:
+        """Return the figures of the paper's Tables 1 and 2. Distances are the least of any pair."""
+        robust, original = self.robust_set, self.original_set
+        return {
+            "problem": self.name,
+            "d": self.d,
+            "category": self.category,
+            "budget": self.budget,
+            "niche_radius": self.niche_radius,
+            "max_f": original and float(self.f(original.first)[0]),
+            "max_f_eff": self.maximum,
+            "optima": original and original.count,
+            "robust_optima": robust.count,
+            "distance_original": original and original.spacing,
+            "distance_robust": robust.spacing,
+            "distance_between": original and original.distance_to(robust),
+        }
 
     def __repr__(self) -> str:
         return (

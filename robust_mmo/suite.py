@@ -1,6 +1,8 @@
 """The 13 test problems of Alyahya, Doherty, Akman and Fieldsend (GECCO 2018 Companion)."""
 
 import math
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,7 +18,7 @@ from robust_mmo.problems import PointSet, Problem
 Box = list[tuple[float, float]]
 
 FLIP, NEIGHBOURS = "Local-Global-Flip", "Neighbourhood Optima"
-PAPER_DIMENSIONS = (2, 5, 10)
+PAPER_DIMENSIONS, GENERATED_DIMENSIONS = (2, 5, 10), (2, 3, 5, 8)
 
 
 @dataclass(frozen=True)
@@ -79,12 +81,16 @@ NAMES = (*SCALABLE, *FIXED)
 def problem(name: str, d: int | None = None) -> Problem:
     """Return one of TP1 to TP13. TP1 to TP4 exist in any dimension `d`, by default 2.
 
+    So do the generated problems: `G7` is the one with seed 7.
+
     >>> problem("TP4", d=5)
     Problem('TP4', d=5, budget=25000, robust optima: 32, maximum: 0.417323)
     """
-    key = str(name).strip().upper()
+    key = _key(name)
     if key not in NAMES:
-        raise InputError(f"There is no problem {name!r}: choose from TP1 to TP13.")
+        from robust_mmo.generated import generated
+
+        return generated(int(key[1:]), 2 if d is None else d)
     if key in SCALABLE:
         definition = _scalable(2 if d is None else whole(d, "d", most=MAX_DIMENSION))[key]
     elif d in (None, len(FIXED[key].bounds)):
@@ -105,6 +111,74 @@ def problem(name: str, d: int | None = None) -> Problem:
         optima=PointSet(*_optima(key, robust=False) * repeats),
         category=definition.category,
     )
+
+
+class Instances(tuple[Problem, ...]):
+    """Several problems. `driftlab.plot` draws their landscapes together."""
+
+    __slots__ = ()
+
+
+def instances(
+    problems: Iterable[str | Problem] | None = None, dims: Iterable[int] | None = None
+) -> Instances:
+    """Return the named problems in the dimensions `dims`. By default, the paper's 21 instances.
+
+    `dims` applies to TP1 to TP4, and to the generated problems `G0`, `G1` and so on, whose number
+    is their seed. Any other problem that is named comes in its own dimension.
+
+    >>> [(own.name, own.d) for own in instances(["TP1", "TP6"], dims=[2, 5])]
+    [('TP1', 2), ('TP1', 5), ('TP6', 1)]
+    """
+    sizes = None if dims is None else [whole(d, "d", most=MAX_DIMENSION) for d in dims]
+    if problems is None:
+        problems = [
+            name
+            for name in NAMES
+            if name in SCALABLE or not sizes or len(FIXED[name].bounds) in sizes
+        ]
+    elif isinstance(problems, str | Problem):
+        problems = [problems]
+    chosen: list[Problem] = []
+    for entry in dict.fromkeys(own if isinstance(own, Problem) else _key(own) for own in problems):
+        if isinstance(entry, Problem):
+            chosen.append(entry)
+        elif entry in FIXED:
+            chosen.append(problem(entry))
+        else:
+            default = PAPER_DIMENSIONS if entry in SCALABLE else GENERATED_DIMENSIONS
+            chosen += [problem(entry, d) for d in dict.fromkeys(sizes or default)]
+    if not chosen:
+        raise InputError("Choose at least one problem.")
+    keys = [(own.name, own.d) for own in chosen]
+    for name, d in keys:
+        if keys.count((name, d)) > 1:
+            raise InputError(f"Two problems are called {name} and have d = {d}: rename one.")
+    return Instances(chosen)
+
+
+def is_published(candidate: Problem) -> bool:
+    """Return whether this is a problem of the paper, and not just one with such a name."""
+    definition = (FIXED | _scalable(candidate.d)).get(candidate.name)
+    return (
+        definition is not None
+        and isinstance(candidate.function, Formula)
+        and (candidate.budget, candidate.niche_radius)
+        == (definition.budget, definition.niche_radius)
+        and np.array_equal(candidate.bounds, definition.bounds)
+        and np.array_equal(candidate.disturbance.box, definition.disturbance)
+    )
+
+
+def _key(name: object) -> str:
+    key = str(name).strip().upper()
+    if seed := re.fullmatch(r"G([0-9]{1,18})", key):
+        return f"G{int(seed[1])}"
+    if key not in NAMES:
+        raise InputError(
+            f"There is no problem {name!r}: choose from TP1 to TP13, or G and a seed, as in G7."
+        )
+    return key
 
 
 @cache

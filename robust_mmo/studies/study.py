@@ -1,0 +1,228 @@
+"""A study's stored runs, and the tables made from them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from driftlab_base import InputError
+from robust_mmo.checks import Floats
+from robust_mmo.measures import TOLERANCES, Score
+from robust_mmo.results import Modes
+from robust_mmo.studies import paper
+from robust_mmo.studies.folder import Folder
+from robust_mmo.studies.settings import Settings, agree, instance_label
+from robust_mmo.studies.statistics import median_and_deviation, winner
+
+Row = dict[str, Any]
+Cell = tuple[str, int, str, int]
+"""A problem, its dimension, an algorithm, and the divisor of a snapshot."""
+
+F1_TOLERANCE = 1e-3
+# The measures that are summarised by their median, and whether more of them is better.
+MEDIANS = {"best_f_eff": +1, "first_f_eff": +1, "abs_error": -1}
+
+
+def snapshot_name(divisor: int) -> str:
+    """Return the paper's name for a share of the budget."""
+    return "MaxEval" if divisor == 1 else f"MaxEval/{divisor}"
+
+
+def snapshot_budget(budget: int, divisor: int) -> int:
+    """Return a share of the budget, but enough for one estimate by ASA."""
+    return max(budget // divisor, min(budget, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """The finished runs of one or more folders."""
+
+    problems: list[Settings]
+    """Each instance's row of Tables 1 and 2."""
+    algorithms: list[str]
+    snapshots: list[int]
+    """What the budget is divided by, from the earliest snapshot on."""
+    scores: dict[Cell, dict[int, Score]]
+    """For each cell, the measures of each run by its number."""
+    missing: int
+    """The number of runs that are still to do."""
+    folders: dict[tuple[str, int, str], Folder]
+
+    def rows(self, tolerance: float | None = None) -> list[Row]:
+        """Return Tables 3 to 5: one row for each problem, dimension, snapshot and algorithm.
+
+        Unless a `tolerance` is given, `peak_ratio` is at the paper's 0.1 and `f1` at 1e-3. Fields
+        that end in `_wins` mark the algorithm that is significantly better than all others.
+        """
+        epsilons = _epsilons(tolerance)
+        rows = []
+        for problem, divisor in product(self.problems, self.snapshots):
+            cells = {
+                name: list(self.scores[cell].values())
+                for name in self.algorithms
+                if (cell := (problem["problem"], problem["d"], name, divisor)) in self.scores
+            }
+            winners = {
+                measure: winner(
+                    {name: sign * values_of(own, measure) for name, own in cells.items()}
+                )
+                for measure, sign in MEDIANS.items()
+            }
+            for name, own in cells.items():
+                row = _heading(problem, name, divisor) | {"runs": len(own)}
+                for measure in MEDIANS:
+                    row[measure], row[f"{measure}_mad"] = median_and_deviation(
+                        values_of(own, measure)
+                    )
+                    row[f"{measure}_wins"] = winners[measure] == name
+                rows.append(row | _means(own, epsilons) | _published(problem, row, epsilons))
+        return rows
+
+    def run_rows(self, tolerance: float | None = None) -> list[Row]:
+        """Return the measures of every run at every snapshot, for statistics of your own."""
+        epsilons = _epsilons(tolerance)
+        return [
+            _heading(problem, name, divisor)
+            | {"run": run}
+            | {measure: None if own.modes == 0 else getattr(own, measure) for measure in MEDIANS}
+            | _means([own], epsilons)
+            for problem, divisor, name in product(self.problems, self.snapshots, self.algorithms)
+            for run, own in self.scores.get(
+                (problem["problem"], problem["d"], name, divisor), {}
+            ).items()
+        ]
+
+    def summary(self, tolerance: float | None = None) -> list[Row]:
+        """Return the means over all instances, for each snapshot and algorithm.
+
+        `comparable_peak_ratio` and `published_peak_ratio` cover the instances that the paper has
+        and scores correctly, which leaves out TP4, TP9 and TP10.
+        """
+        epsilons, rows = _epsilons(tolerance), []
+        for divisor, name in product(self.snapshots, self.algorithms):
+            own = []
+            for problem in self.problems:
+                if runs := self.scores.get((problem["problem"], problem["d"], name, divisor)):
+                    row = _heading(problem, name, divisor) | _means(list(runs.values()), epsilons)
+                    own.append(row | _published(problem, row, epsilons))
+            comparable = [
+                row
+                for row in own
+                if row["published_peak_ratio"] is not None
+                and row["problem"] not in paper.FAULTY_SCORING
+            ]
+            if own:
+                rows.append(
+                    {"snapshot": snapshot_name(divisor), "algorithm": name, "instances": len(own)}
+                    | {"f1": _mean(own, "f1"), "peak_ratio": _mean(own, "peak_ratio")}
+                    | {"comparable_instances": len(comparable)}
+                    | {"comparable_peak_ratio": _mean(comparable, "peak_ratio")}
+                    | {"published_peak_ratio": _mean(comparable, "published_peak_ratio")}
+                )
+        return rows
+
+    def modes(self, problem: str, d: int, algorithm: str, run: int = 0, snapshot: int = 1) -> Modes:
+        """Return what one run found, after its budget divided by `snapshot`. Runs count from 0."""
+        folder = self.folders.get((problem, d, algorithm))
+        record = folder and folder.read(problem, d, algorithm, run)
+        for own in record["snapshots"] if record else []:
+            if own["divisor"] == snapshot:
+                stderr = None if own["stderr"] is None else np.array(own["stderr"], dtype=float)
+                return Modes(np.reshape(own["x"], (-1, d)), np.array(own["estimates"]), stderr)
+        raise InputError(
+            f"The study has no run {run} of {algorithm} on {problem} with d = {d} at "
+            f"{snapshot_name(snapshot)}."
+        )
+
+    def __repr__(self) -> str:
+        missing = f", {self.missing} runs to do" if self.missing else ""
+        return f"Study({', '.join(self.algorithms)} on {len(self.problems)} instances{missing})"
+
+
+def load_study(*folders: str | PathLike[str]) -> Study:
+    """Read a study, finished or not. Several that share no run are read as one."""
+    if not folders:
+        raise InputError("Name at least one study folder.")
+    opened = [Folder.open(Path(folder)) for folder in folders]
+    problems: dict[tuple[str, int], Settings] = {}
+    owners: dict[tuple[str, int, str], Folder] = {}
+    scores: dict[Cell, dict[int, Score]] = defaultdict(dict)
+    missing = 0
+    for folder in opened:
+        settings = folder.settings
+        for problem, algorithm in product(settings["problems"], settings["algorithms"]):
+            key = problem["problem"], problem["d"], algorithm["name"]
+            if not agree(problems.setdefault(key[:2], problem), problem):
+                raise InputError(f"The folders define {instance_label(problem)} differently.")
+            if owners.setdefault(key, folder) is not folder:
+                raise InputError(f"Two folders hold runs of {key[2]} on {instance_label(problem)}.")
+            for run in range(settings["runs"]):
+                record = folder.read(*key, run)
+                missing += record is None
+                for own in record["snapshots"] if record else []:
+                    scores[*key, own["divisor"]][run] = _read_score(own["score"])
+    algorithms = list(dict.fromkeys(name for _, _, name in owners))
+    snapshots = sorted({own for folder in opened for own in folder.settings["snapshots"]})
+    return Study([*problems.values()], algorithms, snapshots[::-1], dict(scores), missing, owners)
+
+
+def values_of(scores: list[Score], measure: str) -> Floats:
+    """Return one measure of all the runs that returned a mode."""
+    return np.array([getattr(own, measure) for own in scores if own.modes], dtype=np.float64)
+
+
+def _read_score(stored: dict[str, Any]) -> Score:
+    return Score(
+        **{name: np.nan if stored[name] is None else stored[name] for name in MEDIANS},
+        modes=stored["modes"],
+        peak_ratio={float(key): value for key, value in stored["peak_ratio"].items()},
+        f1={float(key): value for key, value in stored["f1"].items()},
+    )
+
+
+def _epsilons(tolerance: float | None) -> tuple[float, float]:
+    """Return the tolerances of the peak ratio and of F1."""
+    if tolerance is None:
+        return paper.PEAK_TOLERANCE, F1_TOLERANCE
+    if tolerance not in TOLERANCES:
+        raise InputError(f"The tolerance must be one of {TOLERANCES}, not {tolerance}.")
+    return tolerance, tolerance
+
+
+def _heading(problem: Settings, algorithm: str, divisor: int) -> Row:
+    return {
+        "problem": problem["problem"],
+        "d": problem["d"],
+        "algorithm": algorithm,
+        "snapshot": snapshot_name(divisor),
+        "evaluations": snapshot_budget(problem["budget"], divisor),
+    }
+
+
+def _means(scores: list[Score], epsilons: tuple[float, float]) -> Row:
+    return {
+        "modes": fmean(own.modes for own in scores),
+        "peak_ratio": fmean(own.peak_ratio[epsilons[0]] for own in scores),
+        "peak_ratio_tolerance": epsilons[0],
+        "f1": fmean(own.f1[epsilons[1]] for own in scores),
+        "f1_tolerance": epsilons[1],
+    }
+
+
+def _published(problem: Settings, row: Row, epsilons: tuple[float, float]) -> Row:
+    figures: Row = dict.fromkeys(paper.NAMES)
+    if problem["published"]:
+        key = row["problem"], row["d"], row["algorithm"], row["snapshot"]
+        figures |= paper.published().get(key, {})
+    if epsilons[0] != paper.PEAK_TOLERANCE:
+        figures["published_peak_ratio"] = None
+    return figures
+
+
+def _mean(rows: list[Row], field: str) -> float | None:
+    return fmean(row[field] for row in rows) if rows else None
