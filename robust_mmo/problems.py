@@ -42,6 +42,15 @@ class PointSet:
         parts = zip(np.split(x, ends[:-1], axis=1), self.factors, strict=True)
         return np.hstack([own[_distances(part, own).argmin(axis=1)] for part, own in parts])
 
+    def in_plane(self, x: Floats) -> Floats:
+        """Return the members that differ from `x` in the first two coordinates only."""
+        kept, start = [], 0
+        for factor in self.factors:
+            columns = np.arange(start, start + factor.shape[1])
+            kept.append(factor[((factor == x[columns]) | (columns < 2)).all(axis=1)])
+            start += factor.shape[1]
+        return PointSet(*kept).listed().reshape(-1, len(x))
+
     @property
     def first(self) -> Floats:
         """One member, with shape (1, d)."""

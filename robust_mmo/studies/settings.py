@@ -15,6 +15,15 @@ from robust_mmo.suite import is_published
 Settings = dict[str, Any]
 
 PROBES = 3
+# Figures that no run depends on, and that noise or rounding can change.
+INCIDENTAL = {
+    "category",
+    "max_f",
+    "optima",
+    "distance_original",
+    "distance_robust",
+    "distance_between",
+}
 
 
 def describe_problem(problem: Problem) -> Settings:
@@ -26,13 +35,13 @@ def describe_problem(problem: Problem) -> Settings:
     )
     x = low + fractions * (high - low)
     f = problem.f(x)
-    return problem.row() | {
-        "published": is_published(problem),
+    probes = {
         "bounds": problem.bounds.tolist(),
-        "disturbance": problem.disturbance.apply(x, fractions[::-1]).tolist(),
+        "disturbed": problem.disturbance.apply(x, fractions[::-1]).tolist(),
         "f": f.tolist() if np.array_equal(f, problem.f(x)) else "noisy",
         "f_eff": problem.f_eff(x).tolist(),
     }
+    return problem.row() | {"published": is_published(problem), "probes": probes}
 
 
 def describe_optimiser(name: str, optimiser: str | Optimiser) -> Settings:
@@ -117,8 +126,7 @@ def instance_label(problem: Settings) -> str:
 def agree(a: object, b: object) -> bool:
     """Compare stored values, allowing for another machine's rounding."""
     if isinstance(a, dict) and isinstance(b, dict):
-        # Distances between optima are less precise than that, and follow from the rest.
-        return all(agree(a[key], b.get(key)) for key in a if not key.startswith("distance"))
+        return all(agree(a[key], b.get(key)) for key in a.keys() - INCIDENTAL)
     if isinstance(a, list) and isinstance(b, list):
         return len(a) == len(b) and all(map(agree, a, b))
     if isinstance(a, float) and isinstance(b, float):

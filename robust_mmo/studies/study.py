@@ -43,7 +43,7 @@ class Study:
     """The finished runs of one or more folders."""
 
     problems: list[Settings]
-    """Each instance's row of Tables 1 and 2."""
+    """What the folder records about each instance."""
     algorithms: list[str]
     snapshots: list[int]
     """What the budget is divided by, from the earliest snapshot on."""
@@ -52,6 +52,10 @@ class Study:
     missing: int
     """The number of runs that are still to do."""
     folders: dict[tuple[str, int, str], Folder]
+
+    def problem_rows(self) -> list[Row]:
+        """Return Tables 1 and 2: each instance's category, optima and their distances."""
+        return [{key: own[key] for key in own if key != "probes"} for own in self.problems]
 
     def rows(self, tolerance: float | None = None) -> list[Row]:
         """Return Tables 3 to 5: one row for each problem, dimension, snapshot and algorithm.
@@ -198,6 +202,7 @@ def _heading(problem: Settings, algorithm: str, divisor: int) -> Row:
     return {
         "problem": problem["problem"],
         "d": problem["d"],
+        "category": problem["category"],
         "algorithm": algorithm,
         "snapshot": snapshot_name(divisor),
         "evaluations": snapshot_budget(problem["budget"], divisor),
