@@ -140,7 +140,8 @@ def rounded(mean: float, stderr: float | None) -> tuple[str, str]:
     if not stderr:
         return f"{mean:.10g}", "" if stderr is None else "0"
     places = 1 - math.floor(math.log10(float(f"{stderr:.1e}")))
-    if 0 <= places <= 8:
-        return f"{mean:.{places}f}", f"{stderr:.{places}f}"
+    if -3 <= places <= 8:
+        written, error = (f"{round(x, places):.{max(0, places)}f}" for x in (mean, stderr))
+        return written, error
     digits = places + math.floor(math.log10(max(abs(mean), stderr)))
     return f"{mean:.{digits}e}", f"{stderr:.1e}"

@@ -21,6 +21,7 @@ from simulate.engine.scheduling import Outcome
 from simulate.engine.streams import read_seed
 from simulate.engine.walks import CUT_OFF, HIT, STUCK, UNIFORM, Integers
 from simulate.functions import rules
+from simulate.functions.native import Form
 from simulate.results import ArchiveRuns, HittingTimes, Sample, Trajectories
 
 Start = str | int | Sequence[int] | None
@@ -82,7 +83,7 @@ def rewards(
 ) -> Sample:
     """Add up a function of the state over the states before the target, as `hitting_times` runs."""
     plan = _Plan(model, **options)
-    summand = rules.quantity(model.problem.formula(reward, "reward"), model.problem)
+    summand = rules.compiled(model.problem.formula(reward, "reward"), model.problem, "real")
     outcome, fields = plan.until(target, max_steps, summand=summand)
     return Sample(quantity="reward", values=outcome.totals, **fields)
 
@@ -90,7 +91,7 @@ def rewards(
 def occupation(model: Model, where: StateSet, horizon: int, **options: Unpack[Options]) -> Sample:
     """Count how many of the first `horizon` states of each run are in a set."""
     plan = _Plan(model, **options)
-    summand = rules.quantity(model.problem.condition(where), model.problem)
+    summand = rules.compiled(model.problem.condition(where), model.problem, "real")
     outcome = plan.run(plan.job(horizon, summand=summand))
     return Sample(quantity="visits", values=outcome.totals.astype(np.int64), **plan.whole(outcome))
 
@@ -187,7 +188,8 @@ class _Plan:
     def job(self, horizon: int, **noted: Any) -> Job:
         """Return the job of running for `horizon` steps, target or not."""
         model, strings = self.model, len(self.model.problem.variables)
-        by_codes = model.flips_one_bit and model.acceptance.is_condition
+        is_random = not model.acceptance.is_condition
+        by_codes = model.flips_one_bit and not is_random
         return Job(
             n=model.n,
             strings=strings,
@@ -195,10 +197,11 @@ class _Plan:
             max_steps=_steps(horizon, "The horizon", least=1),
             stops_at_target=False,
             by_codes=by_codes,
-            is_random=not model.acceptance.is_condition,
+            is_random=is_random,
             # An archive is offered even an offspring that equals its parent.
             events=events(model.mutation, model.bits, 1 if "archive" in noted else LONGEST_EVENT),
-            acceptance=rules.accepted_flips(model) if by_codes else rules.acceptance(model),
+            acceptance=None if by_codes else rules.acceptance(model),
+            accepted_flips=rules.NOWHERE if is_random else rules.accepted_flips(model),
             target=rules.NOWHERE,
             **noted,
         )
@@ -211,14 +214,15 @@ class _Plan:
         self, target: StateSet | None, max_steps: int | None, **noted: Any
     ) -> tuple[Outcome, dict[str, Any]]:
         """Run to the target, and return the outcome and the fields of a `Sample`."""
-        problem = self.model.problem
+        problem, job = self.model.problem, self.job(1, **noted)
+        form: Form = "with reach" if job.by_codes else "whole"
         if target is None:
-            goal = rules.optimum(problem)
+            goal = rules.optimum(problem, form)
         else:
-            goal = rules.membership(problem.condition(target, "target"), problem)
+            goal = rules.compiled(problem.condition(target, "target"), problem, form)
         cap = first_cap(self.model, self.runs) if max_steps is None else max_steps
         cap = _steps(cap, "The cap on steps", least=0)
-        job = replace(self.job(1, **noted), max_steps=cap, stops_at_target=True, target=goal)
+        job = replace(job, max_steps=cap, stops_at_target=True, target=goal)
         outcome = latest = self.run(job)
         # A run is repeated from its beginning, which costs a third more than going on would.
         while max_steps is None and (latest.fates != CUT_OFF).any():

@@ -16,17 +16,31 @@ from numpy.typing import NDArray
 
 from driftlab_base.jit import inlined, kernel
 from markov.memory import require_memory
-from simulate.engine.walks import ACCEPTED, LAST, Bytes, Integers
-from simulate.functions.calls import Handle, real, whole
+from simulate.engine.walks import (
+    ACCEPTED,
+    IDLE,
+    LAST,
+    MOVE,
+    POSITION,
+    Bytes,
+    Integers,
+    change_by,
+    counts_of,
+)
+from simulate.functions.calls import Handle, real, unforeseen, whole
 from simulate.functions.rules import Recipe
 from simulate.functions.tiles import GOLDEN_RATIO
 
 # The columns of a group, and the counters of an archive.
-GROUP_I, GROUP_J, NAME, SIZE, RELATION = range(5)
+STATE, NAME, SIZE = range(3)
 GROUPS, STORED, NAMES, HELD, ITERATION, ENTRY = range(6)
 NONE = -1
-DOMINATES, IS_DOMINATED = 1, 2
-FIRST_CAPACITY = 8
+# How an offspring stands to a member, or to all of them.
+DOMINATES, IS_DOMINATED, BOTH = 1, 2, 3
+FIRST_GROUPS = 8
+FIRST_BYTES, SMALL_BYTES = 1 << 16, 1 << 24
+# Relations are remembered for a square of offspring with this side.
+MEMO_SIDE = 128
 
 
 @dataclass(frozen=True)
@@ -49,56 +63,81 @@ class Store(NamedTuple):
     counters: Integers
 
 
+class Setting(NamedTuple):
+    """What is the same for each run of a job."""
+
+    shift: int
+    every: int
+    horizon: int
+    offers_rejected: bool
+    dominance: Handle
+    regret: Handle
+    memo: Integers
+    """Rows of a member's state, and an offspring's state above their relation."""
+
+
 class Record(NamedTuple):
-    """What is noted of one run: its total regret, and that and the size at every `every` steps."""
+    """What is noted of one run: its total regret, and samples of that and of the size."""
 
     total: NDArray[np.float64]
     regrets: NDArray[np.float64]
     sizes: Integers
-    every: int
-    horizon: int
 
 
-def new_store(cells: Bytes, i: int, j: int, reading: Reading) -> Store:
-    """Return the archive of a run that begins with these cells, which end in unused zeros."""
+def new_memo() -> Integers:
+    """Return `Setting.memo` with nothing in it."""
+    return np.full((MEMO_SIDE**2, 2), NONE)
+
+
+def new_store(cells: Bytes, state: int, reading: Reading) -> Store:
+    """Return the archive of a run that begins with these cells."""
     current = np.packbits(cells & 1, bitorder="little").view(np.int64)
-    groups = np.zeros((FIRST_CAPACITY, RELATION + 1), dtype=np.int64)
-    groups[0] = i, j, 0, 1, 0
-    counters = np.zeros(ENTRY + 1, dtype=np.int64)
-    counters[[GROUPS, NAMES, HELD]] = (0, 1, NONE) if reading.starts_empty else (1, 1, 0)
-    members = np.empty((FIRST_CAPACITY, 1 + len(current)), dtype=np.int64)
-    return Store(current, groups, members, np.full(2 * FIRST_CAPACITY, NONE), counters)
+    groups = np.empty((FIRST_GROUPS, SIZE + 1), dtype=np.int64)
+    groups[0] = state, 0, 1
+    counters = np.array((0, 0, 1, NONE, 0, 0) if reading.starts_empty else (1, 0, 1, 0, 0, 0))
+    rows = 4 << (FIRST_BYTES // (4 * current.nbytes + 256)).bit_length()  # a power of two
+    members = np.empty((rows, 1 + len(current)), dtype=np.int64)
+    return Store(current, groups, members, np.full(2 * rows, NONE), counters)
 
 
 def follow(
-    store: Store, record: Record, journal: Integers, path: Integers, time: int, n: int, shift: int,
-    offers_rejected: bool, dominance: Handle, regret: Handle,
-) -> Store:  # fmt: skip
+    setting: Setting, store: Store, record: Record, journal: Integers, path: Integers, time: int
+) -> Store:
     """Replay the iterations along `path`, which begin at `time`. The store grows as it must."""
     store.counters[ITERATION] = store.counters[ENTRY] = 0
-    while True:
-        _replay(store, record, journal, path, time, n, shift, offers_rejected, dominance, regret)
-        if store.counters[ITERATION] == len(path):
-            return store
+    while _replay(setting, store, record, journal, path, time) < len(path):
         store = _with_room(store)
+    return store
 
 
 def _with_room(store: Store) -> Store:
     """Drop the strings of deleted groups, and leave at least as much room as is in use."""
-    current, groups, members, _, counters = store
-    live = groups[: counters[GROUPS]]
-    stored = members[: counters[STORED]]
-    kept = np.flatnonzero(np.isin(stored[:, 0], live[:, NAME]))
-    capacity = max(FIRST_CAPACITY, 2 << len(kept).bit_length())
-    if capacity > len(members):
-        require_memory(3 * len(kept) * members[0].nbytes, "The archive", advice="run fewer steps")
-    members = np.empty((capacity, members.shape[1]), dtype=np.int64)
-    stored.take(kept, axis=0, out=members[: len(kept)], mode="clip")
-    index = np.full(2 * capacity, NONE)
-    _enter_all(members, index, len(kept))
-    counters[STORED] = len(kept)
-    groups = np.resize(groups, (max(FIRST_CAPACITY, 2 * len(live)), groups.shape[1]))
+    current, groups, members, index, counters = store
+    counters[STORED] = kept = _drop_deleted(members, counters[STORED], groups[: counters[GROUPS]])
+    if 2 * kept + 2 > len(members):
+        if members.nbytes > SMALL_BYTES:
+            require_memory(3 * members.nbytes, "The archive", advice="run fewer steps")
+        grown = np.empty((2 * len(members), members.shape[1]), dtype=np.int64)
+        grown[:kept] = members[:kept]
+        members = grown
+    index = np.full(2 * len(members), NONE)
+    _enter_all(members, index, kept)
+    if counters[GROUPS] == len(groups):
+        groups = np.concatenate([groups, groups])
     return Store(current, groups, members, index, counters)
+
+
+@kernel
+def _drop_deleted(members: Integers, rows: int, groups: Integers) -> int:
+    kept = 0
+    for row in range(rows):
+        for group in range(len(groups)):
+            if members[row, 0] == groups[group, NAME]:
+                for word in range(members.shape[1] * (kept < row)):
+                    members[kept, word] = members[row, word]
+                kept += 1
+                break
+    return kept
 
 
 @kernel
@@ -126,116 +165,133 @@ def _enter_all(members: Integers, index: Integers, rows: int) -> None:
 
 
 @kernel
-def _keep(store: Store, name: int) -> int:
-    """Copy the current strings into a group, and return 1, or 0 if they are there already."""
-    current, _, members, index, counters = store
-    row = counters[STORED]
+def _keep(current: Integers, members: Integers, index: Integers, row: int, name: int) -> int:
+    """Copy the current strings to a free row of a group. Return 1, or 0 if the group has them."""
     members[row, 0] = name
     for word in range(len(current)):
         members[row, 1 + word] = current[word]
-    added = _enter(members, index, row)
-    counters[STORED] += added
-    return added
+    return _enter(members, index, row)
 
 
 @inlined
-def _flip(current: Integers, journal: Integers, first: int, end: int, n: int) -> None:
-    for entry in range(first, end):
-        position = journal[np.uint64(entry)] >> 2
-        current[np.uint64(position >> 6)] ^= np.int64(position < 2 * n) << (position & 63)
+def _flip(current: Integers, journal: Integers, entry: int, flipped: int) -> None:
+    """If `flipped` is 1, flip the bits of the iteration that begins at `entry`."""
+    while True:
+        flags = journal[np.uint64(entry)]
+        position = flags >> POSITION
+        current[np.uint64(position >> 6)] ^= (flipped & (flags & IDLE == 0)) << (position & 63)
+        if flags & LAST:
+            break
+        entry += 1
+
+
+@inlined
+def _relation(dominance: Handle, shift: int, member: int, offspring: int) -> int:
+    (i, j), (new_i, new_j) = counts_of(member, shift), counts_of(offspring, shift)
+    return whole(dominance, i, j, new_i, new_j)
+
+
+@inlined
+def _regret(setting: Setting, state: int) -> float:
+    return real(setting.regret, state >> setting.shift, 0, state >> setting.shift, 0)
+
+
+@kernel
+def _offer(
+    store: Store, dominance: Handle, shift: int, journal: Integers, entry: int, offspring: int
+) -> None:
+    """Offer the offspring of the iteration that begins at `entry`, and make its move."""
+    current, groups, members, index, counters = store
+    accepted, held, stored = journal[entry] & ACCEPTED, counters[HELD], counters[STORED]
+    count, own, enters, held_stays = 0, NONE, DOMINATES, False
+    for group in range(counters[GROUPS]):
+        relation = _relation(dominance, shift, groups[group, STATE], offspring)
+        enters &= relation
+        if relation & IS_DOMINATED:
+            for column in range(SIZE + 1):
+                groups[count, column] = groups[group, column]
+            own = count if groups[count, STATE] == offspring else own
+            held_stays |= groups[count, NAME] == held
+            count += 1
+    if held_stays and (accepted or own != NONE):
+        stored += _keep(current, members, index, stored, held)
+        held_stays = False
+    held = held if held_stays else NONE
+    _flip(current, journal, entry, 1)
+    if enters and own == NONE:
+        own, count = count, count + 1
+        groups[own, STATE], groups[own, NAME], groups[own, SIZE] = offspring, counters[NAMES], 0
+        counters[NAMES] += 1
+        if accepted:
+            held, groups[own, SIZE], enters = groups[own, NAME], 1, 0
+    if enters:
+        added = _keep(current, members, index, stored, groups[own, NAME])
+        groups[own, SIZE] += added
+        stored += added
+    _flip(current, journal, entry, 1 - accepted)
+    counters[GROUPS], counters[HELD], counters[STORED] = count, held, stored
+
+
+@inlined
+def _uneventful(offers_rejected: bool, holds: bool, follows: bool) -> int:
+    """Return a set of bits 2·relation + accepted: the offspring that need no `_offer`."""
+    rejected = 1 << 2 * IS_DOMINATED if offers_rejected else 0b01010101
+    replaces_the_held = follows << 2 * DOMINATES + 1
+    return rejected | replaces_the_held | (not holds) << 2 * IS_DOMINATED + 1
 
 
 @kernel
 def _replay(
-    store: Store, record: Record, journal: Integers, path: Integers, time: int, n: int, shift: int,
-    offers_rejected: bool, dominance: Handle, regret: Handle,
-) -> None:  # fmt: skip
-    """Go on from the store's counters to the end of the path, or until the store is full."""
+    setting: Setting, store: Store, record: Record, journal: Integers, path: Integers, time: int
+) -> int:
+    """Go on to the end of the path, or until the store is full, and return the step reached."""
     current, groups, members, _, counters = store
-    count, held, step, entry = (
-        counters[GROUPS],
-        counters[HELD],
-        counters[ITERATION],
-        counters[ENTRY],
-    )
-    total, least, size, changed = record.total[0], 0.0, 0, True
-    sample = -(-(time + step) // record.every)
-    next_sample = min(sample * record.every, record.horizon - 1) - time
-    while step < len(path):
-        i, j = path[np.uint64(step)] >> shift, path[np.uint64(step)] & ((1 << shift) - 1)
-        if changed:
-            if count == len(groups) or counters[STORED] + 2 > len(members):
-                break
-            least, size, changed = np.inf, 0, False
-            for group in range(count):
-                best = groups[group, GROUP_I]
-                least = min(least, real(regret, best, 0, best, 0))
-                size += groups[group, SIZE]
-        total += least if count else real(regret, i, 0, i, 0)
-        if step == next_sample:
-            record.regrets[sample], record.sizes[sample] = total, size
-            sample += 1
-            next_sample = min(sample * record.every, record.horizon - 1) - time
-        step += 1
-
-        first, new_i, new_j = entry, i, j
-        while True:
-            flags = journal[np.uint64(entry)]
-            position = flags >> 2
-            change = 1 - 2 * (current[np.uint64(position >> 6)] >> (position & 63) & 1)
-            new_i += change & -np.int64(position < n)
-            new_j += change & -np.int64((n <= position) & (position < 2 * n))
-            entry += 1
-            if flags & LAST:
-                break
-        accepted = flags & ACCEPTED
-        to_all = DOMINATES | IS_DOMINATED
+    shift, memo, step, entry = setting.shift, setting.memo, counters[ITERATION], counters[ENTRY]
+    total, sample = record.total[0], -(-(time + step) // setting.every)
+    sample_step = min(sample * setting.every, setting.horizon - 1) - time
+    changes = np.zeros(8, dtype=np.int64)
+    for move in range(4):
+        changes[move] = change_by(move, shift)
+    while (
+        step < len(path) and counters[GROUPS] < len(groups) and counters[STORED] < len(members) - 1
+    ):
+        count, holds, least, size = counters[GROUPS], counters[HELD] != NONE, np.inf, 0
         for group in range(count):
-            row = np.uint64(group)
-            relation = whole(dominance, groups[row, GROUP_I], groups[row, GROUP_J], new_i, new_j)
-            groups[row, RELATION] = relation
-            to_all &= relation
-        matters = (to_all != IS_DOMINATED) | (held != NONE)
-        if not (accepted | offers_rejected) & matters:
-            if entry == first + 1:  # the common case, without a branch on `accepted`
-                flipped = accepted & np.int64(position < 2 * n)
-                current[np.uint64(position >> 6)] ^= flipped << (position & 63)
-            elif accepted:
-                _flip(current, journal, first, entry, n)
-            continue
-
-        changed, survivors, own, outlives = True, 0, NONE, False
-        for group in range(count):
-            if groups[group, RELATION] & IS_DOMINATED:
-                for column in range(RELATION):
-                    groups[survivors, column] = groups[group, column]
-                if groups[group, GROUP_I] == new_i and groups[group, GROUP_J] == new_j:
-                    own = survivors
-                outlives |= groups[group, NAME] == held
-                survivors += 1
-        count = survivors
-        if outlives and (accepted or own != NONE):
-            _keep(store, held)
-        if not outlives or accepted or own != NONE:
-            held = NONE
-        _flip(current, journal, first, entry, n)
-        if to_all & DOMINATES and own != NONE:
-            groups[own, SIZE] += _keep(store, groups[own, NAME])
-        elif to_all & DOMINATES:
-            name = counters[NAMES]
-            groups[count, GROUP_I], groups[count, GROUP_J] = new_i, new_j
-            groups[count, NAME], groups[count, SIZE] = name, 1
-            counters[NAMES], count = name + 1, count + 1
-            if accepted:
-                held = name
-            else:
-                _keep(store, name)
-        if not accepted:
-            _flip(current, journal, first, entry, n)
-    counters[GROUPS], counters[HELD], counters[ITERATION], counters[ENTRY] = (
-        count,
-        held,
-        step,
-        entry,
-    )
-    record.total[0] = total
+            least = min(least, _regret(setting, groups[group, STATE]))
+            size += groups[group, SIZE]
+        follows = holds and count == 1  # the archive is the current pair
+        uneventful = _uneventful(setting.offers_rejected, holds, follows)
+        while step < len(path):
+            state = offspring = path[np.uint64(step)]
+            total += _regret(setting, state) if follows or count == 0 else least
+            if step == sample_step:
+                record.regrets[sample], record.sizes[sample] = total, size
+                sample += 1
+                sample_step = min(sample * setting.every, setting.horizon - 1) - time
+            step, first = step + 1, entry
+            while True:
+                flags = journal[np.uint64(entry)]
+                offspring += changes[flags >> MOVE & 7]
+                entry += 1
+                if flags & LAST:
+                    break
+            to_all, group = BOTH, 0
+            if follows:
+                groups[0, STATE], group = state, 1
+                to_all = _relation(setting.dominance, shift, state, offspring)
+            while group < count:
+                member = groups[np.uint64(group), STATE]
+                slot = np.uint64((offspring >> shift) * MEMO_SIDE + (offspring & MEMO_SIDE - 1))
+                slot = (slot + np.uint64(group * 4129)) % np.uint64(MEMO_SIDE**2)
+                if memo[slot, 0] != member or memo[slot, 1] >> 2 != offspring:
+                    relation = _relation(setting.dominance, shift, member, offspring)
+                    memo[slot, 0], memo[slot, 1] = member, offspring << 2 | relation
+                to_all &= memo[slot, 1]
+                group = unforeseen(group + 1)
+            accepted = flags & ACCEPTED
+            if not (uneventful >> 2 * to_all + accepted & 1 or (holds and flags & IDLE)):
+                _offer(store, setting.dominance, shift, journal, first, offspring)
+                break
+            _flip(current, journal, first, accepted)
+    counters[ITERATION], counters[ENTRY], record.total[0] = step, entry, total
+    return int(step)

@@ -12,7 +12,7 @@ from driftlab_base.jit import kernel
 from simulate.engine import archives
 from simulate.engine.mutations import LONGEST_EVENT, Events
 from simulate.engine.walks import NOT_BEGUN, Bytes, Integers, Rules, Walker, advance, counts_of
-from simulate.functions.calls import NO_FUNCTION, Handle, real
+from simulate.functions.calls import NO_FUNCTION, Handle, as_double, whole
 from simulate.functions.rules import Recipe
 from simulate.functions.tiles import Tiled
 
@@ -37,7 +37,8 @@ class Job:
     by_codes: bool
     is_random: bool
     events: Events
-    acceptance: Recipe
+    acceptance: Recipe | None
+    accepted_flips: Recipe
     target: Recipe
     summand: Recipe | None = None
     """A function of the state to add up along each run."""
@@ -89,21 +90,27 @@ class Batch:
     def work(self) -> "Batch":
         """Go on for a moment, and return the batch."""
         job, bits = self.job, self.job.n * self.job.strings
-        recipes = job.acceptance, job.target, job.summand, job.archive and job.archive.dominance
+        relation = job.archive.dominance if job.archive else None
+        recipes = job.acceptance, job.accepted_flips, job.target, job.summand, relation
         functions = [recipe.built() if recipe else None for recipe in recipes]
-        acceptance, target, summand, dominance = (
+        acceptance, flips, target, summand, dominance = (
             function.handle() if function else NO_FUNCTION for function in functions
         )
         keeps_path = bool(job.summand or job.every)
         rules = Rules(
             job.n, bits, job.shift, int(job.events.flips.max()), job.start, job.max_steps,
             job.stops_at_target, job.by_codes, job.is_random, keeps_path, bool(job.archive),
-            acceptance, target,
+            acceptance, flips, target,
         )  # fmt: skip
         walker = self._walker or _new_walker(bits)
-        codes = _codes(job.token, (job.n + 1) << job.shift if job.by_codes else 0)
+        codes = _codes(job.token, (job.n + 1) << job.shift)
         path = np.empty(MAX_RECORDED + LONGEST_EVENT, dtype=np.int64)
         journal = np.empty(MAX_RECORDED + rules.max_flips, dtype=np.int64)
+        if job.archive:
+            setting = archives.Setting(
+                job.shift, job.every, job.max_steps, job.archive.offers_rejected, dominance,
+                summand, archives.new_memo(),
+            )  # fmt: skip
         # Python may have to compute tiles at any step, so such a walk comes up for air often.
         is_tiled = any(isinstance(function, Tiled) for function in functions)
         most = MAX_RECORDED if keeps_path or is_tiled else MAX_BUDGET
@@ -116,8 +123,10 @@ class Batch:
                 rules, job.events, codes, walker, self.seeds, self.steps, self.fates, path, journal,
                 run + 1 if job.archive else len(self.seeds), self._budget,
             )  # fmt: skip
-            if job.archive:
-                self._follow(job.archive, walker, journal, path[:taken], so_far, dominance, summand)
+            if job.archive and so_far == NOT_BEGUN:
+                self._store = archives.new_store(walker.cells, walker.place[1], job.archive)
+            elif job.archive:
+                self._follow(setting, journal, path[:taken], so_far)
             elif keeps_path:
                 _observe(
                     path[:taken], self.steps, run, max(0, so_far), job.shift, summand, self.totals,
@@ -133,23 +142,13 @@ class Batch:
         return self
 
     def _follow(
-        self, reading: archives.Reading, walker: Walker, journal: Integers, path: Integers,
-        so_far: int, dominance: Handle, regret: Handle,
-    ) -> None:  # fmt: skip
-        job, run = self.job, self.done
-        if so_far == NOT_BEGUN or self._store is None:
-            walker.cells[2 * job.n :] = 0
-            counts = divmod(int(walker.place[1]), 1 << job.shift)
-            self._store = archives.new_store(walker.cells, *counts, reading)
-            return
-        record = archives.Record(
-            self.totals[run : run + 1], self.running_totals[run], self.samples[run], job.every,
-            job.max_steps,
-        )  # fmt: skip
-        self._store = archives.follow(
-            self._store, record, journal, path, so_far, job.n, job.shift, reading.offers_rejected,
-            dominance, regret,
-        )  # fmt: skip
+        self, setting: archives.Setting, journal: Integers, path: Integers, time: int
+    ) -> None:
+        assert self._store is not None
+        run = self.done
+        notes = self.totals[run : run + 1], self.running_totals[run], self.samples[run]
+        record = archives.Record(*notes)
+        self._store = archives.follow(setting, self._store, record, journal, path, time)
 
 
 def _new_walker(bits: int) -> Walker:
@@ -168,18 +167,21 @@ def _observe(
     path: Integers, steps: Integers, run: int, time: int, shift: int, summand: Handle,
     totals: NDArray[np.float64], every: int, samples: Integers,
 ) -> None:  # fmt: skip
-    """Note a path that begins at `time` in `run`, and may go on through later runs."""
+    """Note a path that begins at `time` in `run`, and may go on through later runs. It is used up."""
     begin = 0
     while begin < len(path):
         end = begin + steps[run] - time
-        if summand[0]:
-            total = totals[run]  # added in order, so that no split of the work changes a digit
-            for step in range(begin, end):
-                i, j = counts_of(path[np.uint64(step)], shift)
-                total += real(summand, i, j, i, j)
-            totals[run] = total
         if every and end > begin:
             for sample in range(-(-time // every), -(-steps[run] // every)):
                 samples[run, sample] = path[begin + sample * every - time]
             samples[run, -1] = path[end - 1]
+        if summand[0]:
+            # Two loops, because a sum that is carried across calls has to go through memory.
+            for step in range(begin, end):
+                i, j = counts_of(path[np.uint64(step)], shift)
+                path[np.uint64(step)] = whole(summand, i, j, i, j)
+            total = totals[run]  # added in order, so that no split of the work changes a digit
+            for step in range(begin, end):
+                total += as_double(path[np.uint64(step)])
+            totals[run] = total
         begin, run, time = end, run + 1, 0

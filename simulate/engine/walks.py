@@ -4,7 +4,8 @@ Both strings lie in one array with a byte for each bit. A cell holds 2s + b for 
 which names the move that flipping it makes. A state is the word i << shift | j.
 
 A walk can write down its *path*, the state before each iteration, and its *journal*, which has an
-entry `position << 2 | LAST | ACCEPTED` for each flipped bit.
+entry `position << POSITION | cell << MOVE | LAST | ACCEPTED` for each flipped bit, and the entry
+`IDLE` for an iteration that flips none.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from driftlab_base.jit import inlined, kernel
 from simulate.engine.mutations import GUIDE_BITS, LONGEST_EVENT, Events
 from simulate.engine.streams import Stream, below, next_word, seeded
-from simulate.functions.calls import Handle, real, whole
+from simulate.functions.calls import REACH_SHIFT, Handle, real, unforeseen, whole
 
 Integers = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
@@ -26,7 +27,8 @@ NOT_BEGUN = -1
 UNIFORM = -1
 # The code of a state says which single flips it accepts, and whether it is in the target.
 FLIPS, IN_TARGET, KNOWN = 0b1111, 0b10000, 0b100000
-ACCEPTED, LAST = 1, 2
+ACCEPTED, LAST, IDLE = 0b1, 0b10, 0b10000
+MOVE, POSITION = 2, 5
 CHOSEN = 4
 # Setting up this many cells takes about as long as one iteration.
 CELLS_PER_STEP = 16
@@ -44,12 +46,13 @@ class Rules(NamedTuple):
     max_steps: int
     stops_at_target: bool
     by_codes: bool
-    """One bit flips, and `acceptance` gives the accepted flips of a state."""
+    """One bit flips and the rule is a condition, so `acceptance` is never called."""
     is_random: bool
     """`acceptance` gives a probability."""
     keeps_path: bool
     keeps_journal: bool
     acceptance: Handle
+    accepted_flips: Handle
     target: Handle
 
 
@@ -92,7 +95,7 @@ def advance(
             )
         else:
             now, fate, state, stream = _flip_any(
-                rules, events, cells, path, journal, state, stream, done, pause, end
+                rules, events, codes, cells, path, journal, state, stream, done, pause, end
             )
         steps[run] += now - done
         done = now
@@ -141,16 +144,22 @@ def _begin(rules: Rules, cells: Bytes, stream: Stream) -> tuple[int, Stream]:
 
 
 @inlined
-def _change(move: Any, shift: int) -> Any:
+def change_by(move: Any, shift: int) -> Any:
     """Return what flipping a cell adds to the state."""
     return (1 - 2 * (move & 1)) << (shift & ((move >> 1) - 1))
 
 
 @inlined
-def _code(rules: Rules, state: int) -> int:
+def _entry(position: Any, cell: Any) -> Any:
+    return np.int64(position) << POSITION | cell << MOVE
+
+
+@inlined
+def _code(rules: Rules, state: int) -> tuple[int, int]:
+    """Return the code of a state, and for how many more flips it is sure to stay the same."""
     i, j = counts_of(state, rules.shift)
-    flips = whole(rules.acceptance, i, j, i, j)
-    return KNOWN | flips | IN_TARGET * whole(rules.target, i, j, i, j)
+    flips, target = whole(rules.accepted_flips, i, j, i, j), whole(rules.target, i, j, i, j)
+    return KNOWN | flips & FLIPS | IN_TARGET * (target & 1), min(flips, target) >> REACH_SHIFT
 
 
 @kernel
@@ -164,28 +173,29 @@ def _flip_one(
     processor never waits for the next code and meets no branch that it cannot predict.
     """
     bits, remembers = np.uint64(rules.bits), len(codes) > 0
-    is_plain = remembers and not rules.keeps_path
     changes = np.empty(4, dtype=np.int64)
     while True:
-        code = np.int64(codes[np.uint64(state)]) if remembers else np.int64(0)
+        code, stop = np.int64(codes[np.uint64(state)] if remembers else 0), pause
         if code == 0:
-            code = np.int64(_code(rules, state))
+            code, reach = _code(rules, state)
             if remembers:
                 codes[np.uint64(state)] = code
+            else:
+                stop = min(pause, now + reach + 1)
         if rules.stops_at_target and (code & IN_TARGET or not code & FLIPS):
             return now, HIT if code & IN_TARGET else STUCK, state, stream
         if now == pause:
             return now, RUNNING, state, stream
         for move in range(4):
-            changes[move] = _change(move, rules.shift) * (code >> move & 1)
-        if is_plain:
+            changes[move] = change_by(move, rules.shift) * (code >> move & 1)
+        if remembers and not rules.keeps_path:  # the loop below, less its tests
             while True:
                 position, stream = below(bits, stream)
                 cell = cells[position]
                 cells[position] = cell ^ (code >> cell & 1)
                 state += changes[cell]
                 now += 1
-                if now == pause or codes[np.uint64(state)] != code:
+                if now == stop or codes[np.uint64(state)] != code:
                     break
             continue
         while True:
@@ -196,17 +206,16 @@ def _flip_one(
             if rules.keeps_path:
                 path[np.uint64(now)] = state
             if rules.keeps_journal:
-                journal[np.uint64(now)] = np.int64(position) << 2 | LAST | accepted
+                journal[np.uint64(now)] = _entry(position, cell) | LAST | accepted
             state += changes[cell]
             now += 1
-            found = codes[np.uint64(state)] if remembers else _code(rules, state)
-            if now == pause or found != code:
+            if now == stop or (remembers and codes[np.uint64(state)] != code):
                 break
 
 
 @kernel
 def _flip_any(
-    rules: Rules, events: Events, cells: Bytes, path: Integers, journal: Integers,
+    rules: Rules, events: Events, codes: Bytes, cells: Bytes, path: Integers, journal: Integers,
     state: int, stream: Stream, now: int, pause: int, end: int,
 ) -> tuple[int, int, int, Stream]:  # fmt: skip
     """Walk by any mutation and rule, until the first event that ends at `pause` or later.
@@ -214,13 +223,19 @@ def _flip_any(
     Distinct positions come from Floyd's algorithm, which takes one draw for each.
     """
     ends, guide, iterations, flip_counts = events
-    shift, entries = rules.shift, 0
+    shift, entries, remembers = rules.shift, 0, len(codes) > 0
     room = len(journal) - rules.max_flips
+    has_shortcut = remembers and not (rules.is_random or rules.keeps_journal)
     while True:
-        i, j = counts_of(state, shift)
-        if rules.stops_at_target and whole(rules.target, i, j, i, j):
+        code = np.int64(codes[np.uint64(state)] if remembers else 0)
+        if code == 0 and remembers:
+            codes[np.uint64(state)] = code = _code(rules, state)[0]
+        elif code == 0:
+            i, j = counts_of(state, shift)
+            code = IN_TARGET * (whole(rules.target, i, j, i, j) & 1)
+        if code & IN_TARGET:
             return now, HIT, state, stream
-        if now >= pause or entries >= room:
+        if now >= pause:
             return now, RUNNING, state, stream
         event = np.uint64(0)
         if len(ends) > 1:
@@ -234,16 +249,23 @@ def _flip_any(
         now += iterations[event]
         if now > end:
             return end, RUNNING, state, stream
-        flips, offspring = flip_counts[event], state
-        for flip in range(flips):
-            highest = np.uint64(rules.bits - flips + flip)
-            position, stream = below(highest + np.uint64(1), stream)
+        if has_shortcut and flip_counts[event] == 1:
+            position, stream = below(np.uint64(rules.bits), stream)
+            cell = np.int64(cells[position])
+            cells[position] = cell ^ (code >> cell & 1)
+            state += change_by(cell, shift) & -(code >> cell & 1)
+            continue
+        choices, offspring, entry = rules.bits - flip_counts[event], state, entries
+        while choices < rules.bits:
+            choices = unforeseen(choices + 1)
+            position, stream = below(np.uint64(choices), stream)
             if cells[position] & CHOSEN:
-                position = highest
-            offspring += _change(np.int64(cells[position]), shift)
+                position = np.uint64(choices - 1)
+            offspring += change_by(np.int64(cells[position]), shift)
             cells[position] |= CHOSEN
-            journal[np.uint64(entries + flip)] = position
-        new_i, new_j = counts_of(offspring, shift)
+            journal[np.uint64(entry)] = position
+            entry += 1
+        (i, j), (new_i, new_j) = counts_of(state, shift), counts_of(offspring, shift)
         if rules.is_random:
             word, stream = next_word(stream)
             chance = real(rules.acceptance, i, j, new_i, new_j)
@@ -251,12 +273,18 @@ def _flip_any(
         else:
             accepted = whole(rules.acceptance, i, j, new_i, new_j)
         state += (offspring - state) & -accepted
-        for flip in range(flips):
-            cells[np.uint64(journal[np.uint64(entries + flip)])] ^= CHOSEN | accepted
+        flip = entries
+        while flip < entry:
+            cells[np.uint64(journal[np.uint64(flip)])] ^= CHOSEN | accepted
+            flip = unforeseen(flip + 1)
         if rules.keeps_journal:
-            if flips == 0:  # the position past the strings stands for no flip
-                journal[entries], flips = rules.bits, 1
-            for entry in range(entries, entries + flips):
-                journal[entry] = journal[entry] << 2 | accepted
-            entries += flips
+            if entry == entries:
+                journal[entry], entries = IDLE | accepted, entry + 1
+            while entries < entry:
+                position = np.uint64(journal[np.uint64(entries)])
+                journal[np.uint64(entries)] = (
+                    _entry(position, cells[position] ^ accepted) | accepted
+                )
+                entries = unforeseen(entries + 1)
             journal[entries - 1] |= LAST
+            pause = now if entries >= room else pause

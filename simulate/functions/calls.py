@@ -15,6 +15,8 @@ from driftlab_base.jit import inlined
 Handle = tuple[int, int]
 """The address of a function, and of the data that it takes as its first argument."""
 NO_FUNCTION: Handle = (0, 0)
+# Above a result of one byte, a function may say for how many more flips that result will hold.
+REACH_SHIFT = 8
 
 
 class Function(Protocol):
@@ -43,7 +45,20 @@ def _as_double(context: Any, word: Any) -> Any:
     return types.float64(types.int64), generate
 
 
-call_address, as_double = intrinsic(_call), intrinsic(_as_double)
+def _unforeseen(context: Any, count: Any) -> Any:
+    """Return a loop's counter in a way that LLVM cannot see through, so that it does not unroll.
+
+    An unrolled loop of random length has several branches that cannot be predicted, not one.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        return builder.asm(ir.FunctionType(word, [word]), "", "=r,0", arguments, side_effect=False)
+
+    return types.int64(types.int64), generate
+
+
+call_address, as_double, unforeseen = map(intrinsic, (_call, _as_double, _unforeseen))
 
 
 @inlined

@@ -3,6 +3,7 @@
 import threading
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial, reduce
 from operator import add, is_
@@ -18,7 +19,8 @@ from markov.expressions.nodes import COUNTS, as_expr
 from markov.expressions.tracing import Opaque
 from markov.models.game import Lookup
 from simulate.functions.calls import Function
-from simulate.functions.native import Native, NotPolynomialError
+from simulate.functions.assembly import NotPolynomialError
+from simulate.functions.native import Form, Native
 from simulate.functions.tiles import TILE_BITS, OnArrays, Points, Tiled
 
 # Up to here, a table of all payoffs takes a few seconds even if Python computes each one.
@@ -47,7 +49,7 @@ def _build_once(recipe: Recipe) -> Function:
     return recipe.build()
 
 
-NOWHERE = Recipe(partial(Native, as_expr(0), 0, real=False))
+NOWHERE = Recipe(partial(Native, as_expr(0), 0, "with reach"))
 """The empty set of states."""
 
 
@@ -55,7 +57,7 @@ NOWHERE = Recipe(partial(Native, as_expr(0), 0, real=False))
 def acceptance(model: Model) -> Recipe:
     """Whether an offspring is accepted or, if the rule is no condition, with what probability."""
     if model.acceptance.is_condition:
-        return _recipe(model.acceptance, model.problem)
+        return compiled(model.acceptance, model.problem, "whole")
     probability = partial(_probability, model.acceptance)
     return Recipe(partial(_tiled, probability, model.acceptance, *_grid_of(model.problem)))
 
@@ -63,18 +65,7 @@ def acceptance(model: Model) -> Recipe:
 @lru_cache(maxsize=8)
 def accepted_flips(model: Model) -> Recipe:
     """Which single flips a state accepts: bit 2s + b stands for flipping a bit b of string s."""
-    counts = [symbol(name) for name in model.problem.variables]
-    unchanged = {prefix + count.data: count for count in counts for prefix in ("", "new_")}
-    flips = []
-    for count in counts:
-        # Even a flip that cannot happen is evaluated, so it must stay on the grid.
-        for possible, after in (
-            (count < model.n, minimum(count + 1, model.n)),
-            (count > 0, maximum(count - 1, 0)),
-        ):
-            offspring = unchanged | {f"new_{count}": after}
-            flips.append(possible & _renamed(model.acceptance, offspring))
-    return _recipe(reduce(add, (flip * 2**bit for bit, flip in enumerate(flips))), model.problem)
+    return Recipe(partial(_accepted_flips, model.acceptance, *_grid_of(model.problem)))
 
 
 @lru_cache(maxsize=8)
@@ -86,23 +77,18 @@ def dominance(game: Game) -> Recipe:
         return Expr("payoff", *counts, data=game.payoff)
 
     both = pairwise_dominance(payoff, old, new) + 2 * pairwise_dominance(payoff, new, old)
-    return _recipe(both, game)
+    return compiled(both, game, "whole")
 
 
 @lru_cache(maxsize=8)
-def optimum(game: Game) -> Recipe:
+def optimum(game: Game, form: Form) -> Recipe:
     """Whether a state is in the problem's own target."""
-    return membership(game.target, game)
+    return compiled(game.target, game, form)
 
 
-def membership(condition: Expr, game: Game) -> Recipe:
-    """Whether a state meets a condition."""
-    return _recipe(condition, game)
-
-
-def quantity(formula: Expr, game: Game) -> Recipe:
-    """A function of the state, as a double."""
-    return _recipe(formula, game, real=True)
+def compiled(formula: Expr, game: Game, form: Form) -> Recipe:
+    """Any expression in the game's counts."""
+    return Recipe(partial(_fastest, formula, *_grid_of(game), form))
 
 
 @lru_cache(maxsize=8)
@@ -123,15 +109,27 @@ def _grid_of(game: Game) -> tuple[int, int]:
     return game.n, len(game.variables)
 
 
-def _recipe(expression: Expr, game: Game, *, real: bool = False) -> Recipe:
-    return Recipe(partial(_fastest, expression, *_grid_of(game), real))
+def _accepted_flips(rule: Expr, n: int, strings: int) -> Function:
+    counts = [symbol(name) for name in COUNTS[:strings]]
+    unchanged = {prefix + count.data: count for count in counts for prefix in ("", "new_")}
+
+    def code(moved: Callable[[Expr], Expr]) -> Expr:
+        flips = [
+            possible & _renamed(rule, unchanged | {f"new_{count}": moved(after)})
+            for count in counts
+            for possible, after in ((count < n, count + 1), (count > 0, count - 1))
+        ]
+        return reduce(add, (flip * 2**bit for bit, flip in enumerate(flips)))
+
+    with suppress(NotPolynomialError):
+        return Native(code(lambda count: count), n, "with reach")
+    # Even a flip that cannot happen is evaluated, and only polynomials are safe off the grid.
+    return _fastest(code(lambda count: minimum(maximum(count, 0), n)), n, strings, "whole")
 
 
-def _fastest(expression: Expr, n: int, strings: int, real: bool) -> Function:
-    try:
-        return Native(expression, n, real=real)
-    except NotPolynomialError:
-        pass
+def _fastest(expression: Expr, n: int, strings: int, form: Form) -> Function:
+    with suppress(NotPolynomialError):
+        return Native(expression, n, form)
     if (n + 1) ** strings <= MAX_RANKED_STATES and (payoff := _compared_payoff(expression)):
         ranks = Opaque(Lookup(_ranks(payoff, n, strings)), "rank", "it is a table")
 
@@ -139,8 +137,9 @@ def _fastest(expression: Expr, n: int, strings: int, real: bool) -> Function:
             is_payoff = node.op == "payoff"
             return Expr("call", *args, data=ranks) if is_payoff else _with_operands(node, args)
 
-        return _fastest(expression.fold(visit), n, strings, real)
-    return _tiled(partial(values if real else _integers, expression), expression, n, strings)
+        return _fastest(expression.fold(visit), n, strings, form)
+    on_arrays = partial(values if form == "real" else _integers, expression)
+    return _tiled(on_arrays, expression, n, strings)
 
 
 def _tiled(function: OnArrays, expression: Expr, n: int, strings: int) -> Tiled:

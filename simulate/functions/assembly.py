@@ -1,0 +1,165 @@
+"""Straight-line LLVM assembly on integers that are as wide as their bounds require."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import binding as llvm
+from numpy.typing import NDArray
+
+WORD = 64
+MAX_BITS = 1024
+
+
+class NotPolynomialError(Exception):
+    """The expression has a part that integers of a fixed width cannot hold."""
+
+
+class Integer(NamedTuple):
+    """A register or a literal, with what is known about it before the code runs."""
+
+    operand: str
+    low: int
+    high: int
+    slope: int = 0
+    """The most that it changes when one count changes by one and no comparison turns."""
+
+    @property
+    def size(self) -> int:
+        return max(abs(self.low), abs(self.high))
+
+    @property
+    def width(self) -> int:
+        bits = self.size.bit_length() + 1
+        if bits > MAX_BITS:
+            raise NotPolynomialError
+        return -(-bits // WORD) * WORD
+
+
+def literal(value: int) -> Integer:
+    """Return a constant."""
+    return Integer(str(value), value, value)
+
+
+class Assembly:
+    """The body of one function, in which no instruction stands twice."""
+
+    def __init__(self) -> None:
+        self._registers: dict[str, str] = {}
+        self._tables: list[NDArray[np.int64]] = []  # the code holds their addresses
+
+    def compile(self, parameters: list[str], result: Integer) -> int:
+        """Return the address of the function, which lasts as long as this object."""
+        head = ", ".join(f"i64 %{name}" for name in parameters)
+        body = "".join(f"{register} = {text}\n" for text, register in self._registers.items())
+        text = f"define i64 @f({head}) {{\n{body}ret i64 {_one_word(result)}\n}}"
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        machine = llvm.Target.from_default_triple().create_target_machine(jit=True)
+        module = llvm.parse_assembly(text, llvm.create_context())
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        passes = llvm.create_pass_builder(machine, options)
+        passes.getModulePassManager().run(module, passes)
+        self._engine = llvm.create_mcjit_compiler(module, machine)
+        self._engine.finalize_object()
+        return int(self._engine.get_function_address("f"))
+
+    def add(self, a: Integer, b: Integer) -> Integer:
+        return self._binary("add", a, b, [a.low + b.low, a.high + b.high], a.slope + b.slope)
+
+    def multiply(self, a: Integer, b: Integer) -> Integer:
+        corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
+        return self._binary("mul", a, b, corners, a.slope * b.size + b.slope * a.size)
+
+    def compare(self, predicate: str, a: Integer, b: Integer) -> Integer:
+        """Return 1 or 0."""
+        width = max(a.width, b.width)
+        operands = f"{self._resized(a, width)}, {self._resized(b, width)}"
+        truth = self._emit(f"icmp {predicate} i{width} {operands}")
+        return Integer(self._emit(f"zext i1 {truth} to i64"), 0, 1)
+
+    def connect(self, connective: str, a: Integer, b: Integer) -> Integer:
+        """Apply "and" or "or" to two truth values."""
+        return self._binary(connective, a, b, [0, 1], 0)
+
+    def select(self, test: Integer, a: Integer, b: Integer, *ends: int) -> Integer:
+        """Return a if `test` is 1 and b if it is 0. `ends` may give better bounds."""
+        low, high = ends or (min(a.low, b.low), max(a.high, b.high))
+        result = Integer("", low, high, max(a.slope, b.slope))
+        sides = ", ".join(f"i{result.width} {self._resized(x, result.width)}" for x in (a, b))
+        truth = self._emit(f"icmp ne i64 {test.operand}, 0")
+        return result._replace(operand=self._emit(f"select i1 {truth}, {sides}"))
+
+    def minimum(self, a: Integer, b: Integer) -> Integer:
+        return self.select(self.compare("sle", a, b), a, b, min(a.low, b.low), min(a.high, b.high))
+
+    def maximum(self, a: Integer, b: Integer) -> Integer:
+        return self.select(self.compare("sge", a, b), a, b, max(a.low, b.low), max(a.high, b.high))
+
+    def absolute(self, a: Integer) -> Integer:
+        negated = self.multiply(a, literal(-1))
+        return self.select(self.compare("sge", a, literal(0)), a, negated, 0, a.size)
+
+    def shift_down(self, a: Integer, bits: int) -> Integer:
+        """Return the floor of a / 2^bits."""
+        bits = min(bits, a.width - 1)
+        shifted = a._replace(operand=self._emit(f"ashr i{a.width} {a.operand}, {bits}"))
+        result = Integer("", a.low >> bits, a.high >> bits, -(-a.slope >> bits))
+        return result._replace(operand=self._resized(shifted, result.width))
+
+    def floor_divide(self, a: Integer, divisor: int) -> Integer:
+        """Return the floor of a / divisor. Division of several words would need a library."""
+        if divisor.bit_count() == 1:
+            return self.shift_down(a, divisor.bit_length() - 1)
+        # The instruction rounds towards zero, so the numerator is first lifted above zero.
+        lowest = a.low // divisor
+        lifted = self.add(a, literal(-lowest * divisor))
+        quotient = self._emit(f"udiv i64 {_one_word(lifted)}, {_one_word(literal(divisor))}")
+        slope = -(-a.slope // divisor)
+        return self.add(Integer(quotient, 0, lifted.high // divisor, slope), literal(lowest))
+
+    def double_bits(self, a: Integer, divisor: int) -> Integer:
+        """Return the 64 bits of the double a / divisor."""
+        top, bottom = (
+            self._emit(f"sitofp i64 {_one_word(x)} to double") for x in (a, literal(divisor))
+        )
+        quotient = self._emit(f"fdiv double {top}, {bottom}")
+        return Integer(self._emit(f"bitcast double {quotient} to i64"), 1 - 2**63, 2**63 - 1)
+
+    def look_up(self, table: NDArray[Any], indices: list[Integer]) -> Integer:
+        """Read an entry of a table of integers, refusing indices that might lie outside it."""
+        entries = np.ascontiguousarray(table, dtype=np.int64)
+        self._tables.append(entries)
+        address = literal(entries.ctypes.data)
+        for index, size, stride in zip(indices, entries.shape, entries.strides, strict=True):
+            if index.low < 0 or index.high >= size:
+                raise NotPolynomialError
+            address = self.add(address, self.multiply(index, literal(stride)))
+        pointer = self._emit(f"inttoptr i64 {address.operand} to i64*")
+        low, high = int(entries.min()), int(entries.max())
+        entry = Integer(self._emit(f"load i64, i64* {pointer}"), low, high, high - low)
+        _one_word(entry)
+        return entry
+
+    def _emit(self, instruction: str) -> str:
+        return self._registers.setdefault(instruction, f"%v{len(self._registers)}")
+
+    def _resized(self, value: Integer, width: int) -> str:
+        """Cutting off high words is safe in a sum, product or choice whose result fits the rest."""
+        if value.width == width:
+            return value.operand
+        cast = "sext" if value.width < width else "trunc"
+        return self._emit(f"{cast} i{value.width} {value.operand} to i{width}")
+
+    def _binary(self, op: str, a: Integer, b: Integer, ends: list[int], slope: int) -> Integer:
+        result = Integer("", min(ends), max(ends), slope)
+        if result.low == result.high:
+            return literal(result.low)
+        width = result.width
+        operands = f"{self._resized(a, width)}, {self._resized(b, width)}"
+        return result._replace(operand=self._emit(f"{op} i{width} {operands}"))
+
+
+def _one_word(value: Integer) -> str:
+    if value.width > WORD:
+        raise NotPolynomialError
+    return value.operand
