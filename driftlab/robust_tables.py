@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from driftlab.output import Numeral, Row
@@ -34,11 +35,12 @@ def result_table(rows: list[dict[str, Any]], name: str) -> Table:
     """Lay out one measure of `Study.rows`, with each published figure in brackets after ours."""
     field, title = TABLES[name]
     lines: list[Row] = []
-    for (problem, d, snapshot), group in groupby(
-        rows, lambda row: (row["problem"], row["d"], row["snapshot"])
-    ):
-        cells = {_column(row["algorithm"]): _cell(row, field) for row in group}
-        lines.append({"problem": problem, "d": d, "snapshot": snapshot} | cells)
+    for (problem, d), group in groupby(rows, itemgetter("problem", "d")):
+        instance = list(group)
+        scale = max(abs(row["best_f_eff"] or 0) + (row["abs_error"] or 0) for row in instance)
+        for snapshot, own in groupby(instance, itemgetter("snapshot")):
+            cells = {_column(row["algorithm"]): _cell(row, field, scale) for row in own}
+            lines.append({"problem": problem, "d": d, "snapshot": snapshot} | cells)
     if any(row.get(f"published_{field}") is not None for row in rows):
         title += "; the paper's figure is in brackets"
     return Table(title.format_map(rows[0]) + ".", lines)
@@ -47,7 +49,10 @@ def result_table(rows: list[dict[str, Any]], name: str) -> Table:
 def summary_table(study: "Study", tolerance: float | None = None) -> Table:
     """Lay out the means over all instances."""
     rows = study.summary(tolerance)
-    title = f"Means over the instances: F1 at ε = {tolerance or 1e-3:g}, peak ratio at ε = {tolerance or 0.1:g}."
+    title = (
+        f"Means over the instances: F1 at ε = {rows[0]['f1_tolerance']:g}, "
+        f"peak ratio at ε = {rows[0]['peak_ratio_tolerance']:g}."
+    )
     columns = {"f1": "F1", "peak_ratio": "peak ratio"}
     if any(row["comparable_instances"] for row in rows):
         columns |= {"comparable_peak_ratio": "comparable", "published_peak_ratio": "paper"}
@@ -103,23 +108,15 @@ def _column(algorithm: str) -> str:
     return f"{algorithm} " if algorithm in ("problem", "d", "snapshot") else algorithm
 
 
-def _cell(row: dict[str, Any], field: str) -> Numeral:
+def _cell(row: dict[str, Any], field: str, scale: float) -> Numeral:
     value, deviation = row[field], row.get(f"{field}_mad")
     if value is None:
         return Numeral("")
-    # Two decimals, as in the paper, unless they would hide a user's small numbers.
-    decimals = 2 if deviation is None or _on_paper_scale(row) else _decimals(row["best_f_eff"])
-    text = "*" * row.get(f"{field}_wins", False) + f"{value:z.{decimals}f}"
+    text = f"{value:.2f}"
     if deviation is not None:
-        text += f" ± {deviation:.{decimals}f}"
+        # Two decimals, as in the paper, unless they would hide a user's small numbers.
+        decimals = max(2, 1 - math.floor(math.log10(scale or 1)))
+        text = "*" * row[f"{field}_wins"] + f"{value:z.{decimals}f} ± {deviation:.{decimals}f}"
     if (published := row.get(f"published_{field}")) is not None:
         text += f" ({published:z.2f})"
     return Numeral(text)
-
-
-def _on_paper_scale(row: dict[str, Any]) -> bool:
-    return row["published_best_f_eff_mad"] is not None or row["published_peak_ratio"] is not None
-
-
-def _decimals(size: float) -> int:
-    return min(max(2, 2 - math.floor(math.log10(abs(size) or 1))), 12)

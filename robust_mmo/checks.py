@@ -57,7 +57,10 @@ def read_bounds(bounds: ArrayLike) -> Floats:
 
 def read_points(x: ArrayLike, bounds: Floats) -> Floats:
     """Return `x` as an array of shape (k, d), all of whose points lie in the domain."""
-    points = np.ascontiguousarray(x, dtype=np.float64)
+    try:
+        points = np.ascontiguousarray(x, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"The points must be numbers, with shape (k, {len(bounds)}).") from None
     if points.ndim != 2 or points.shape[1] != len(bounds):
         raise InputError(f"The points must have shape (k, {len(bounds)}), not {np.shape(x)}.")
     inside = (bounds[:, 0] <= points) & (points <= bounds[:, 1])

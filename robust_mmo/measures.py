@@ -40,6 +40,11 @@ def score(problem: Problem, x: ArrayLike, estimates: ArrayLike) -> Score:
         return Score(math.nan, math.nan, math.nan, 0, nothing, nothing)
     true = problem.f_eff(points)
     gaps = problem.maximum - true
+    if gaps.min() < -min(TOLERANCES) * max(1, abs(problem.maximum)):
+        raise InputError(
+            f"The robust optima of {problem.name} are not its maxima: f_eff is {true.max()} at "
+            f"{points[true.argmax()].tolist()}, but {problem.maximum} at them."
+        )
     near = np.argsort(gaps, kind="stable")[: np.count_nonzero(gaps <= max(TOLERANCES))]
     peaks = gaps[near][separate(points[near], problem.niche_radius)]
     # Each optimum that is hit, represented by the best of the points that are nearest to it.

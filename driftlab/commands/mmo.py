@@ -134,8 +134,8 @@ def report(
         str,
         typer.Option(
             metavar="LIST",
-            help="1 or 2 (problems), 3 (best f_eff), 4 (error), 5 (peak ratio), f1, first (f_eff of "
-            "the mode ranked first) or summary. --plot draws the first measure listed.",
+            help="1 or 2 (problems), 3 (best f_eff), 4 (error), 5 (peak ratio), f1, first (f_eff "
+            "of the mode ranked first) or summary. --plot draws the first measure listed.",
         ),
     ] = "1,3,4,5,f1,summary",
     tolerance: Annotated[

@@ -41,14 +41,16 @@ def _problem(problem: Problem) -> Figure:
 @draw.register
 def _landscapes(problems: Instances) -> Figure:
     """Draw f and f_eff of each problem, with the optima of both, as in the paper's Figure 1."""
-    figure, cells = _grid(
-        len(problems), 1 if len(problems) == 1 else 2 if len(problems) < 7 else 3, 5.4, 2.5
-    )
-    for problem, cell in zip(problems, cells, strict=True):
+    count = len(problems)
+    columns = 1 if count == 1 else 2 if count < 7 else 3
+    figure = _figure(count, columns, 5.6, 2.4)
+    grid = figure.add_gridspec(math.ceil(count / columns), 2 * columns)
+    for index, problem in enumerate(sorted(problems, key=lambda own: own.d)):
+        row, left = divmod(2 * index, 2 * columns)
         if problem.d == 1:
-            _curves(figure.add_subplot(cell), problem)
+            _curves(figure.add_subplot(grid[row, left : left + 2]), problem)
         else:
-            _maps([figure.add_subplot(half) for half in cell.subgridspec(1, 2)], problem)
+            _maps([figure.add_subplot(grid[row, left + half]) for half in (0, 1)], problem)
     _legend(figure)
     return figure
 
@@ -105,11 +107,11 @@ def _convergence(
             series = runs.setdefault((row["problem"], row["d"], row["algorithm"]), {})
             series.setdefault(row["evaluations"], []).append(row[measure])
     count = len(study.problems)
-    figure, cells = _grid(
-        count, min(count, 3 if count < 10 else 5), *((5, 3.2) if count == 1 else (2.7, 2.1))
-    )
-    for problem, cell in zip(study.problems, cells, strict=True):
-        axes = figure.add_subplot(cell, xscale="log")
+    columns = count if count < 4 else math.ceil(math.sqrt(count))
+    figure = _figure(count, columns, *((5, 3.2) if count == 1 else (2.7, 2.1)))
+    grid = figure.add_gridspec(math.ceil(count / columns), columns)
+    for place, problem in enumerate(study.problems):
+        axes = figure.add_subplot(grid[place], xscale="log")
         for index, name in enumerate(study.algorithms):
             if series := runs.get((problem["problem"], problem["d"], name), {}):
                 _progress(axes, series, index, name, measure in ("peak_ratio", "f1"))
@@ -144,18 +146,16 @@ def _progress(
         ).T
         axes.fill_between(evaluations, low, high, color=colour, alpha=0.15, linewidth=0)
     marker = MARKERS[index % len(MARKERS)]
+    # Without the space, Matplotlib would hide a name that starts with an underscore.
     axes.plot(
         evaluations, middle, color=colour, marker=marker, markersize=3.5, label=f" {literal(name)}"
     )
 
 
-def _grid(count: int, columns: int, width: float, height: float) -> tuple[Figure, list[Any]]:
+def _figure(count: int, columns: int, width: float, height: float) -> Figure:
     if count > MAX_PANELS:
         raise InputError(f"A figure has room for {MAX_PANELS} problems, not {count}.")
-    rows = math.ceil(count / columns)
-    figure = new_figure(width * columns, height * rows + 0.5)
-    grid = figure.add_gridspec(rows, columns)
-    return figure, [grid[index] for index in range(count)]
+    return new_figure(width * columns, height * math.ceil(count / columns) + 0.5)
 
 
 def _title(name: str, d: int) -> str:

@@ -93,8 +93,8 @@ class ASA(CompiledOptimiser):
             point=np.zeros(padded[0], dtype=np.float32),
             work=np.zeros((3, padded[1]), dtype=np.float32),
         )
+        run.beyond = (run.left + run.beyond) // cost - run.left // cost
         run.fitness = estimates._replace(server=compiled_callback(_serve, state, run.keep))
-        run.beyond //= cost
 
 
 class State(NamedTuple):

@@ -16,6 +16,8 @@ from robust_mmo.studies.settings import Settings, difference, digest
 FORMAT, VERSION = "driftlab robust study", 1
 INDEX = "study.json"
 SETTINGS = ("driftlab", "runs", "seed", "snapshots", "problems", "algorithms")
+SNAPSHOT_FIELDS = {"divisor", "nfev", "score", "x", "estimates", "stderr"}
+SCORE_FIELDS = {"best_f_eff", "first_f_eff", "abs_error", "modes", "peak_ratio", "f1"}
 
 Record = dict[str, Any]
 
@@ -82,11 +84,13 @@ class Folder:
 
 
 def _is_whole(record: Record) -> bool:
-    snapshots = record.get("snapshots")
-    return isinstance(snapshots, list) and all(
-        isinstance(own, dict) and own.keys() >= {"divisor", "nfev", "score", "x", "estimates"}
-        for own in snapshots
-    )
+    try:
+        return all(
+            own.keys() >= SNAPSHOT_FIELDS and own["score"].keys() == SCORE_FIELDS
+            for own in record["snapshots"]
+        )
+    except (AttributeError, KeyError, TypeError):
+        return False
 
 
 def _identity(settings: Settings) -> str:
@@ -95,9 +99,7 @@ def _identity(settings: Settings) -> str:
 
 def _safe(name: str) -> str:
     """Return a file name that no other name shares, even where letter case does not count."""
-    if re.fullmatch(r"[a-z0-9+-]{1,40}|[A-Z]{1,2}[0-9]{1,20}", name) and not re.fullmatch(
-        r"[a-z]{1,2}[0-9]+", name
-    ):
+    if re.fullmatch(r"[a-z+-]{1,40}|(TP|G)[0-9]{1,20}", name):
         return name
     return f"{re.sub(r'[^A-Za-z0-9+-]', '', name)[:24]}~{digest(name)[:8]}"
 

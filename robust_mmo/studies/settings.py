@@ -3,7 +3,7 @@
 import hashlib
 import math
 from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ def _parts(value: Any, seen: set[int]) -> object:
             return _parts((value.func, value.args, value.keywords), seen)
         case MethodType():
             return _parts((value.__func__, value.__self__), seen)
-        case ModuleType() | type():
+        case ModuleType() | type() | BuiltinFunctionType():
             return value.__name__
     if id(value) in seen:
         return None

@@ -124,6 +124,7 @@ class Study:
                 rows.append(
                     {"snapshot": snapshot_name(divisor), "algorithm": name, "instances": len(own)}
                     | {"f1": _mean(own, "f1"), "peak_ratio": _mean(own, "peak_ratio")}
+                    | {"f1_tolerance": epsilons[1], "peak_ratio_tolerance": epsilons[0]}
                     | {"comparable_instances": len(comparable)}
                     | {"comparable_peak_ratio": _mean(comparable, "peak_ratio")}
                     | {"published_peak_ratio": _mean(comparable, "published_peak_ratio")}
