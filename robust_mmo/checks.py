@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftlab_base import InputError
+from robust_mmo.disturbance import Disturbance
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -53,6 +54,17 @@ def read_bounds(bounds: ArrayLike) -> Floats:
                 f"{WIDTHS[0]} to {WIDTHS[1]}, not ({low}, {high})."
             )
     return box
+
+
+def read_disturbance(given: object, bounds: Floats) -> Disturbance:
+    """Return `given` as a disturbance on `bounds`. A problem's own may be passed on as it is."""
+    if not isinstance(given, Disturbance):
+        return Disturbance.parse(given, bounds)
+    if len(given.box) != len(bounds):
+        raise InputError(
+            f"The disturbance has {len(given.box)} entries, but the bounds have {len(bounds)}."
+        )
+    return Disturbance(bounds, given.box, given.laws)
 
 
 def read_points(x: ArrayLike, bounds: Floats) -> Floats:

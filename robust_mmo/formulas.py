@@ -57,7 +57,7 @@ class Formula(NamedTuple):
 
     def __call__(self, x: Floats) -> Floats:
         values = np.empty(len(x))
-        evaluate(self, np.require(x, np.float64, "CW"), values, len(x))
+        evaluate(self, np.require(x, np.float64, ["C", "W"]), values, len(x))
         return values
 
 

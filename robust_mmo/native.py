@@ -20,6 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # The kernels of this package allocate nothing, so they can do without reference counts, which
 # would take most of their time: each call would count every array of the state that it is passed.
 OPTIONS = {"error_model": "numpy", "_nrt": False}
+# To pass in place of literals, for each of which Numba would compile the callee once more.
+ZERO, ONE, FALSE = cast(tuple[int, int, bool], (np.int64(0), np.int64(1), np.False_))
 
 
 def kernel(function: Function) -> Function:

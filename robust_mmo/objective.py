@@ -1,18 +1,22 @@
 """The function as optimisers see it: counted, checked and recorded."""
 
 import math
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from driftlab_base import InputError, Progress, silent
-from driftlab_base.workers import worker_count
-from robust_mmo.checks import Floats, read_bounds, read_budget, read_points
-from robust_mmo.problems import read_disturbance
+from robust_mmo.checks import Floats, read_bounds, read_budget, read_disturbance, read_points
+
+# The most tasks that a vectorised batch is split into for an executor.
+MAX_PIECES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,39 +104,40 @@ class Objective:
             self._evaluate_on(self.executor, batch)
         elif self.vectorized:
             self._record_many(self.function, batch, count)
+            self.progress(self.nfev, self.budget)
         else:
             for row in range(count):
                 self._record_one(self.function, batch[row])
                 self.progress(self.nfev, self.budget)
-            return
-        self.progress(self.nfev, self.budget)
 
     def _evaluate_on(self, executor: Executor, batch: Floats) -> None:
         """Evaluate in parallel. After a failure, what is under way is still awaited and kept."""
-        pieces = min(len(batch), 4 * worker_count(None)) if self.vectorized else len(batch)
-        parts = np.array_split(batch, pieces)
-        futures = [
-            executor.submit(self.function, part.copy() if self.vectorized else part[0].copy())
-            for part in parts
-        ]
-        failure: BaseException | None = None
-        for part, future in zip(parts, futures, strict=True):
-            if future.cancelled() or (isinstance(failure, KeyboardInterrupt) and not future.done()):
-                continue
-            self.points[self.nfev : self.nfev + len(part)] = part
-            try:
-                if self.vectorized:
-                    self._record_many(_result, future, len(part))
-                else:
-                    self._record_one(_result, future)
-            except (ObjectiveError, KeyboardInterrupt) as error:
-                failure = error if failure is None or type(error) is KeyboardInterrupt else failure
-                for other in futures:
-                    other.cancel()
-        if failure is not None:
-            if isinstance(failure, ObjectiveError):
-                failure.evaluations = self.evaluations
-            raise failure
+        pieces = min(len(batch), MAX_PIECES) if self.vectorized else len(batch)
+        pending = deque(
+            (part, executor.submit(self.function, (part if self.vectorized else part[0]).copy()))
+            for part in np.array_split(batch, pieces)
+        )
+        try:
+            while pending:
+                self._collect(*pending.popleft())
+                self.progress(self.nfev, self.budget)
+        except BaseException as stop:
+            started = [(part, future) for part, future in pending if not future.cancel()]
+            for part, future in started:
+                # Whoever presses Ctrl-C does not want to wait.
+                if future.done() or not isinstance(stop, KeyboardInterrupt):
+                    with suppress(ObjectiveError):
+                        self._collect(part, future)
+            if isinstance(stop, ObjectiveError):
+                stop.evaluations = self.evaluations
+            raise
+
+    def _collect(self, part: Floats, future: Future[Any]) -> None:
+        self.points[self.nfev : self.nfev + len(part)] = part
+        if self.vectorized:
+            self._record_many(methodcaller("result"), future, len(part))
+        else:
+            self._record_one(methodcaller("result"), future)
 
     def _record_one(self, function: Callable[[Any], Any], argument: Any) -> None:
         try:
@@ -182,10 +187,6 @@ class Objective:
         error.evaluations = self.evaluations
         error.add_note("The evaluations already paid for are in this error's `evaluations`.")
         return error
-
-
-def _result(future: Any) -> Any:
-    return future.result()
 
 
 def _as_numbers(value: object) -> Floats | None:

@@ -1,16 +1,16 @@
 """A test problem: a function, a disturbance, and the truth that optimisers are scored against."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from driftlab_base import InputError
-from robust_mmo.checks import Floats, Ints, read_bounds, read_budget, read_points
-from robust_mmo.disturbance import Disturbance
+from robust_mmo.checks import Floats, Ints, read_bounds, read_budget, read_disturbance, read_points
 
 Vectorised = Callable[[Floats], Floats]
 """Takes points of shape (k, d) and returns values of shape (k,)."""
@@ -40,7 +40,7 @@ class PointSet:
         """Return the member that is nearest to each point of `x`."""
         ends: Ints = np.cumsum([factor.shape[1] for factor in self.factors])
         parts = zip(np.split(x, ends[:-1], axis=1), self.factors, strict=True)
-        return np.hstack([own[_distances(part, own).argmin(axis=1)] for part, own in parts])
+        return np.hstack([own[KDTree(own).query(part)[1]] for part, own in parts])
 
     def in_plane(self, x: Floats) -> Floats:
         """Return the members that differ from `x` in the first two coordinates only."""
@@ -59,18 +59,14 @@ class PointSet:
     @property
     def spacing(self) -> float | None:
         """The least distance between two members, or None if there is only one."""
-        gaps = [_distances(own, own)[np.triu_indices(len(own), 1)] for own in self.factors]
-        return float(np.concatenate(gaps).min()) if self.count > 1 else None
+        gaps = [np.min(KDTree(own).query(own, k=[2])[0]) for own in self.factors]
+        return float(min(gaps)) if self.count > 1 else None
 
     def distance_to(self, other: "PointSet") -> float:
         """Return the least distance from a member to one of `other`."""
         few, many = sorted([self, other], key=lambda points: points.count)
         points = few.listed()
         return float(np.linalg.norm(points - many.nearest(points), axis=1).min())
-
-
-def _distances(a: Floats, b: Floats) -> Floats:
-    return np.asarray(np.linalg.norm(a[:, None] - b, axis=2))
 
 
 class Problem:
@@ -122,8 +118,9 @@ class Problem:
         self.function, self._f_eff = f, f_eff
         self.robust_set = self._read_optima(robust_optima)
         self.original_set = None if optima is None else self._read_optima(optima)
-        known = [self.robust_set.first] if len(self.robust_set.factors) > 1 else []
-        self.maximum = float(self.f_eff(np.vstack(known or self.robust_set.factors)).max())
+        factors = self.robust_set.factors
+        peaks = factors[0] if len(factors) == 1 else self.robust_set.first
+        self.maximum = float(self.f_eff(peaks).max())
         """The greatest value of f_eff."""
 
     def f(self, x: ArrayLike) -> Floats:
@@ -184,14 +181,3 @@ class Problem:
                 f"shape {points.shape}, not {np.array2string(values, threshold=6)}."
             )
         return values
-
-
-def read_disturbance(given: object, bounds: Sequence[Sequence[float]] | Floats) -> Disturbance:
-    """Return `given` as a disturbance on `bounds`. A problem's own may be passed on as it is."""
-    if not isinstance(given, Disturbance):
-        return Disturbance.parse(given, bounds)
-    if len(given.box) != len(bounds):
-        raise InputError(
-            f"The disturbance has {len(given.box)} entries, but the bounds have {len(bounds)}."
-        )
-    return Disturbance(np.asarray(bounds), given.box, given.laws)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from robust_mmo.checks import MAX_DIMENSION, Floats, whole
 from robust_mmo.disturbance import Disturbance
 from robust_mmo.effective import EffectiveFitness, global_maxima, highest
 from robust_mmo.formulas import Curve, Form, Formula, formula
-from robust_mmo.problems import PointSet, Problem
+from robust_mmo.problems import PointSet, Problem, Vectorised
 
 Box = list[tuple[float, float]]
 
@@ -101,7 +102,7 @@ def problem(name: str, d: int | None = None) -> Problem:
     repeats = len(definition.bounds) if key in SCALABLE else 1
     return Problem(
         key,
-        f=definition.function,
+        f=cast(Vectorised, definition.function),
         f_eff=EffectiveFitness(definition.function, disturbance),
         bounds=definition.bounds,
         disturbance=disturbance,

@@ -57,7 +57,8 @@ def _landscapes(problems: Instances) -> Figure:
 
 def _curves(axes: Axes, problem: Problem) -> None:
     optima = np.vstack([problem.optima, problem.robust_optima])
-    x = np.sort(np.vstack([np.linspace(*problem.bounds.T, CURVE_POINTS), optima]), axis=0)
+    low, high = problem.bounds.T
+    x = np.sort(np.vstack([np.linspace(low, high, CURVE_POINTS), optima]), axis=0)
     axes.plot(x, problem.f(x), color="0.55", linewidth=1, label="$f$")
     axes.plot(x, problem.f_eff(x), color=COLOURS[0], label=r"$f_\mathrm{eff}$")
     if len(problem.optima):
@@ -69,7 +70,7 @@ def _curves(axes: Axes, problem: Problem) -> None:
 def _maps(pair: list[Axes], problem: Problem) -> None:
     """Beyond two dimensions, draw the slice through a robust optimum."""
     anchor = problem.robust_set.first
-    across, up = (np.linspace(*ends, MAP_POINTS) for ends in problem.bounds[:2])
+    across, up = (np.linspace(low, high, MAP_POINTS) for low, high in problem.bounds[:2])
     plane = np.repeat(anchor, MAP_POINTS**2, axis=0)
     plane[:, :2] = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
     names = "$f$", r"$f_\mathrm{eff}$"
@@ -90,7 +91,7 @@ def _maps(pair: list[Axes], problem: Problem) -> None:
 
 def _mark(axes: Axes, x: Any, y: Any, style: dict[str, Any]) -> None:
     size = 5.5 if style is ORIGINAL else 3.5
-    edge = {"markeredgecolor": "black", "markeredgewidth": 0.6}
+    edge: dict[str, Any] = {"markeredgecolor": "black", "markeredgewidth": 0.6}
     axes.plot(x, y, linestyle="", markersize=size, clip_on=False, **edge, **style)
 
 

@@ -23,8 +23,6 @@ from robust_mmo.results import Modes
 MAX_BATCH = 1024
 
 ASKED, LEFT = range(2)
-# Numba would compile `ask` once more for a literal 1.
-ONE: Any = np.int64(1)
 
 
 class Fitness(NamedTuple):

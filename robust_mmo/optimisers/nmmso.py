@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from driftlab_base import InputError
 from robust_mmo.checks import Floats, Ints, whole
-from robust_mmo.native import Callback, call, helper, kernel
-from robust_mmo.optimisers.fitness import LEFT, MAX_BATCH, ONE, CompiledOptimiser, Fitness, Run, ask
+from robust_mmo.native import FALSE, ONE, Callback, call, helper, kernel
+from robust_mmo.optimisers.fitness import LEFT, MAX_BATCH, CompiledOptimiser, Fitness, Run, ask
 from robust_mmo.optimisers.sampling import below, between, copy, fill_ball, rank
 from robust_mmo.results import Modes
 
@@ -52,7 +52,7 @@ class NMMSO(CompiledOptimiser):
     def search(self, run: Run) -> Modes:
         size = int(self.particles or 10 * run.d)
         state = State(
-            *_room_for(0, run.d, size),
+            **_room_for(0, run.d, size),
             vectors=np.empty((run.left, 3, run.d)),
             values=np.empty((run.left, 2)),
             counts=np.zeros(2, dtype=np.int64),
@@ -92,23 +92,21 @@ class State(NamedTuple):
     oldest: bool
 
 
-def _room_for(
-    swarms: int, d: int, size: int
-) -> tuple[NDArray[Any], Floats, Floats, Ints, Ints, Floats]:
-    return (
-        np.empty(swarms, dtype=SWARM),
-        np.empty((d, swarms)),
-        np.empty(swarms),
-        np.empty((swarms, size), dtype=np.int64),
-        np.empty((2, swarms), dtype=np.int64),
-        np.empty(swarms),
-    )
+def _room_for(swarms: int, d: int, size: int) -> dict[str, Any]:
+    return {
+        "swarms": np.empty(swarms, dtype=SWARM),
+        "best": np.empty((d, swarms)),
+        "height": np.empty(swarms),
+        "members": np.empty((swarms, size), dtype=np.int64),
+        "indices": np.empty((2, swarms), dtype=np.int64),
+        "squares": np.empty(swarms),
+    }
 
 
 def _enlarged(old: State) -> State:
     count = old.counts[SWARMS]
-    room = _room_for(2 * count + 3 * GENERATIONS_PER_CALL, len(old.best), old.members.shape[1])
-    new = State(*room, *old[6:])
+    room = 2 * count + 3 * GENERATIONS_PER_CALL
+    new = old._replace(**_room_for(room, len(old.best), old.members.shape[1]))
     new.swarms[:count], new.best[:, :count] = old.swarms[:count], old.best[:, :count]
     new.height[:count], new.members[:count] = old.height[:count], old.members[:count]
     return new
@@ -268,7 +266,7 @@ def _advance(s: State, fitness: Fitness) -> None:
 
 
 @helper
-def _choose(s: State, never_best: bool | np.bool) -> int:
+def _choose(s: State, never_best: bool) -> int:
     """List all swarms, or if they are too many, the best or a random subset. Return how many."""
     count, chosen = s.counts[SWARMS], s.indices[0]
     for a in range(count):
@@ -348,7 +346,7 @@ def _spawn(s: State, fitness: Fitness) -> None:
         for k in range(len(x)):
             x[k] = between(s.bounds[k, 0], s.bounds[k, 1], call(s.uniform))
     else:
-        chosen = s.indices[0, : _choose(s, np.False_)]
+        chosen = s.indices[0, : _choose(s, FALSE)]
         first = below(s.uniform, len(chosen))
         second = (first + 1 + below(s.uniform, len(chosen) - 1)) % len(chosen)
         crossed = False

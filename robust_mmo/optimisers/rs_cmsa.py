@@ -11,11 +11,10 @@ import numpy as np
 
 from driftlab_base import InputError
 from robust_mmo.checks import Floats, Ints, whole
-from robust_mmo.native import kernel
+from robust_mmo.native import ONE, kernel
 from robust_mmo.optimisers.fitness import (
     LEFT,
     MAX_BATCH,
-    ONE,
     CompiledOptimiser,
     Fitness,
     Run,

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robust_mmo.checks import Floats, Ints
-from robust_mmo.native import Callback, call, helper, kernel
+from robust_mmo.native import ZERO, Callback, call, helper, kernel
 from robust_mmo.optimisers.fitness import LEFT, Fitness, ask
 from robust_mmo.optimisers.sampling import between, copy, fill_normal, rank
 from robust_mmo.optimisers.tree import squared_distance
@@ -271,7 +271,7 @@ def _violation(x: Floats) -> float:
 @helper
 def _evaluate(r: Restart, fitness: Fitness) -> bool:
     """Value the offspring, paying only for those in bounds. Return whether the budget sufficed."""
-    d, count, asked = len(r.bounds), np.int64(0), r.indices[1]
+    d, count, asked = len(r.bounds), ZERO, r.indices[1]
     for j in range(r.offspring):
         violation = _violation(r.pool[j, :d])
         r.pool[j, VALUE] = OUTSIDE * (1 + violation)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robust_mmo.checks import Floats, Ints
-from robust_mmo.native import helper
+from robust_mmo.native import ZERO, helper
 from robust_mmo.optimisers.sampling import copy, rank
 
 LEAF = 16
@@ -44,7 +44,7 @@ def empty_tree(capacity: int, d: int) -> Tree:
 @helper
 def insert(tree: Tree, x: Floats, label: int) -> None:
     """Add a point, unless its leaf holds it already."""
-    index = 0
+    index = ZERO
     while True:
         node = tree.nodes[index]
         _widen(tree.boxes[index], x)
@@ -59,11 +59,11 @@ def insert(tree: Tree, x: Floats, label: int) -> None:
     tree.labels[end] = label
     node["size"] += 1
     if node["size"] == LEAF:
-        _split(tree, np.int64(index))
+        _split(tree, index)
 
 
 @helper
-def _split(tree: Tree, index: Any) -> None:
+def _split(tree: Tree, index: int) -> None:
     """Halve a full leaf across its longest side."""
     node, box, axis, half = tree.nodes[index], tree.boxes[index], 0, LEAF // 2
     for k in range(len(box)):

@@ -22,8 +22,9 @@ from robust_mmo.methods import METHODS, PAPER_METHODS, method_name, optimise
 from robust_mmo.objective import Objective
 from robust_mmo.problems import Problem
 from robust_mmo.results import Optimiser
+from robust_mmo.studies.fingerprints import describe_optimiser, describe_problem
 from robust_mmo.studies.folder import Folder, Record
-from robust_mmo.studies.settings import describe_optimiser, describe_problem, digest
+from robust_mmo.studies.settings import digest
 from robust_mmo.studies.study import Study, load_study, snapshot_budget
 from robust_mmo.suite import instances
 

@@ -19,7 +19,7 @@ def latin_hypercube(rng, count, low, high):
             column.append(j + draw % 1)
             column[j], column[int(draw)] = column[int(draw)], column[j]
         unit[:, k] = column
-    assert (np.sort(unit.astype(int), axis=0).T == np.arange(count)).all()
+    assert all(sorted(strata) == list(range(count)) for strata in unit.T.astype(int))
     return low + unit / count * (high - low)
 
 

@@ -14,7 +14,7 @@ import robust_mmo
 from driftlab_base import InputError
 from robust_mmo import NMMSO, load_study, run_study
 from robust_mmo.studies import paper, running
-from robust_mmo.studies.settings import describe_optimiser
+from robust_mmo.studies.fingerprints import describe_optimiser
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "robust_study.py"
 VERSION_1 = Path(__file__).parent / "data" / "study_v1"
