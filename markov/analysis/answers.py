@@ -1,0 +1,62 @@
+"""The results that the analyses share."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from flint import arb
+
+from markov.chains.vectors import Mask, Vector
+from markov.hitting import HittingTimeTable as StateTable
+from markov.hitting import state_text
+from markov.result import Result
+
+if TYPE_CHECKING:
+    from markov.chains.questions import Question
+
+__all__ = ["Answer", "StateTable", "at_start", "between", "live_states", "steps_text"]
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Answer(Result):
+    """A number that depends on the start."""
+
+    quantity: str = ""
+    worst_state: Any = None
+    """For the start "worst", the state that gives this value."""
+
+    def __repr__(self) -> str:
+        if self.worst_state is None:
+            return super().__repr__()
+        return f"{super().__repr__()}\nThe worst start is {state_text(self.worst_state)}."
+
+
+def at_start(question: "Question", table: Vector, method: str, least: bool = False) -> Answer:
+    """Return the mean of a table over the start, or for "worst" its greatest or `least` entry."""
+    value, row = question.at_start(-table if least else table)
+    value = -value if least else value
+    return Answer(
+        ball=value.ball(),
+        exact=value.fraction(),
+        method=method,
+        source=question.source,
+        worst_state=None if row is None else question.chain.state(row),
+    )
+
+
+def live_states(question: "Question") -> Mask:
+    """Return the states that the chain can take a step from."""
+    return question.reached & ~question.target if question.stops else question.reached
+
+
+def steps_text(steps: int) -> str:
+    """Write a number of steps, as a power of ten if it is long and round."""
+    digits = str(steps).rstrip("0")
+    zeros = len(str(steps)) - len(digits)
+    return f"{digits}e{zeros}" if zeros > 5 else str(steps)
+
+
+def between(ball: arb, least: int, greatest: int | None = None) -> arb:
+    """Move the midpoint into a range that holds the true value."""
+    if ball.mid() < least:
+        return arb(least, ball.rad())
+    return arb(greatest, ball.rad()) if greatest is not None and ball.mid() > greatest else ball

@@ -1,0 +1,102 @@
+"""Far beyond its mixing time, a chain that is slowly left decays geometrically.
+
+Inverse iteration gives vectors with Q·u ≤ (1 − a)·u and Q·ū ≥ (1 − b)·ū. Once c·ū ≤ Q^s·v ≤ C·u,
+the same holds at every later time, with these factors for each step. The rates a and b come from
+solves that never form 1 − p, so they keep their relative accuracy however small they are.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from flint import arb, ctx
+
+from driftlab_base import Progress
+from markov.analysis.backward import Sweep
+from markov.analysis.step import TOLERANCE
+from markov.chains.chain import Chain
+from markov.chains.vectors import Balls, Mask
+from markov.solvers.system import System
+
+MAX_SOLVES = 60
+# Two bounds this close are accepted once they stop coming closer.
+CLOSE = 1e-6
+FIRST_STEPS = 64
+
+
+class _Mode(NamedTuple):
+    """A vector that one step multiplies by at least, or by at most, 1 − rate."""
+
+    vector: Balls
+    rate: arb
+
+
+class Geometric:
+    """Extrapolates a sweep on live states that can all be left."""
+
+    def __init__(
+        self, chain: Chain, live: Mask, sweep: Sweep, summed: bool, progress: Progress
+    ) -> None:
+        self._system, self._sweep, self._summed = System(chain, live, progress), sweep, summed
+        self._rows = np.flatnonzero(live)
+        self._modes = self._slowest_modes()
+        self._time, self._gap = 0, math.inf
+        self._bounds: list[_Mode] = []
+
+    def settle(self, most: int) -> bool:
+        """Sweep for up to `most` steps, and return whether the decay has become geometric."""
+        while self._modes and not self._bounds and 2 * self._time <= most:
+            self._time = max(FIRST_STEPS, self._time * 3 // 2)
+            current, (low, high) = self._sweep.current(self._time), self._modes
+            used = low.vector.mid > low.vector.rad
+            least = -(-current[used] / low.vector[used]).largest()[1].ball().upper()
+            greatest = (current / high.vector).largest()[1].ball().upper()
+            gap = float(greatest / least - 1) if least > 0 else math.inf
+            if gap <= TOLERANCE or self._gap / 2 <= gap <= CLOSE:
+                scales = (Balls.of_scalars([factor]) for factor in (least, greatest))
+                pairs = zip(self._modes, scales, strict=True)
+                self._bounds = [_Mode(mode.vector * scale, mode.rate) for mode, scale in pairs]
+                self._prefix = self._sweep.at(self._time)
+            self._gap = gap
+        return bool(self._bounds)
+
+    def at(self, steps: int) -> Balls:
+        """Return the vector, or the sum, after so many steps."""
+        if steps <= self._time:
+            return self._sweep.at(steps)
+        low, high = (
+            mode.vector * Balls.of_scalars([self._factor(mode.rate, steps - self._time)])
+            for mode in self._bounds
+        )
+        between = ((low + high) / 2).widened((high - low) / 2)
+        return self._prefix + between if self._summed else between
+
+    def _factor(self, rate: arb, steps: int) -> arb:
+        with ctx.workprec(128):
+            exponent = (-rate).log1p() * steps
+            if self._summed:
+                return -exponent.expm1() / rate
+            # Below this, no exponent can be held any more.
+            return exponent.exp() if exponent > -(2**48) else arb(0, arb((1, -(2**48))))
+
+    def _slowest_modes(self) -> list[_Mode]:
+        """Return ū with b, and u with a, or nothing if they do not come close."""
+        source, last_gap = Balls.of(np.ones(len(self._rows), dtype=int)), math.inf
+        for _ in range(MAX_SOLVES):
+            # With (I − Q)·u = w, a step multiplies each entry of u by 1 − w/u.
+            upper = self._solved(source)
+            lives = upper / source
+            longest = lives.largest()[1]
+            high = _Mode(upper, (1 / longest.ball()).lower())
+            # States that cannot reach the slowest class decay faster, and ū leaves them out.
+            slow = (lives / longest).floats()[0] > 1 - CLOSE
+            lower = upper if slow.all() else self._solved(source.only(slow))
+            low = _Mode(lower, (source[slow] / lower[slow]).largest()[1].ball().upper())
+            gap = float(low.rate / high.rate - 1)
+            if low.rate < 1 and (gap <= TOLERANCE / 50 or 0.9 * last_gap <= gap <= CLOSE / 100):
+                return [low, high]
+            source, last_gap = upper.magnitudes(), gap
+        return []
+
+    def _solved(self, source: Balls) -> Balls:
+        return self._system.total(source.placed(self._rows, self._system.chain.size))[self._rows]

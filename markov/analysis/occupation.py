@@ -1,0 +1,191 @@
+"""Where a chain spends its time.
+
+The general solvers are imported only when they are needed, so that a tuned path starts at once.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from driftlab_base import InputError, Progress, silent
+from markov.analysis.answers import Answer, StateTable, between, live_states, steps_text
+from markov.analysis.step import read_time
+from markov.chains.starts import Source, read_start
+from markov.chains.vectors import Vector, arithmetic
+from markov.models.algorithms import Model
+from markov.numbers import Number
+from markov.quadrants import answers as quadrants
+
+if TYPE_CHECKING:
+    from markov.chains.questions import Question
+
+
+def occupation(
+    source: Source,
+    where: Any,
+    horizon: Number | None = None,
+    start: Any = None,
+    target: Any = None,
+    before_target: bool = False,
+    exact: bool = False,
+    progress: Progress = silent,
+    *,
+    general: bool = False,
+) -> Answer:
+    """Return the long-run share of time in a set, or the expected number of visits to it.
+
+    Args:
+        source: A model or a `Chain`.
+        where: The set: a condition, a label or a list of states.
+        horizon: Count the visits among this many states, the initial one included.
+        start: As in `hitting_time`. With "worst" the value is the greatest over all starts.
+        target: Count the visits before this set is hit.
+        before_target: Count the visits before the target, by default a model's optimum, is hit.
+        exact: Also return the value as a fraction.
+        progress: Called now and then during long work.
+        general: Use the solvers for any chain, even where the model has a faster one of its own.
+
+    >>> from markov import RLSPD, BilinearStar
+    >>> occupation(RLSPD(BilinearStar(400)), "M >= 20").digits(4)
+    '0.1706'
+    """
+    start, stops = read_start(source, start), before_target or target is not None
+    steps = None if horizon is None else read_time(horizon, "The horizon")
+    quantity = "long-run share"
+    if stops or steps is not None:
+        within = "" if steps is None else f" within {steps_text(steps)}"
+        quantity = f"E(visits{within}{' before T' * stops})"
+    elif (
+        not (exact or general)
+        and (share := quadrants.long_run_share(source, where, progress)) is not None
+    ):
+        share = between(share, 0, 1)
+        return Answer(quantity=quantity, ball=share, method=quadrants.METHOD, source=source)
+    from markov.analysis.totals import total_of
+    from markov.chains.questions import answer
+
+    def compute(question: "Question") -> Answer:
+        inside = arithmetic(exact).of(question.chain.mask(where) & live_states(question))
+        return total_of(question, inside, steps, progress)
+
+    _check(source, where)
+    options = {"stops": stops, "exact": exact, "progress": progress}
+    found = answer(compute, source, start, target if stops else [], **options)
+    return replace(
+        found, quantity=quantity, ball=between(found.ball, 0, steps if stops or steps else 1)
+    )
+
+
+def staying_probability(
+    source: Source,
+    where: Any,
+    first: Number,
+    last: Number,
+    start: Any = None,
+    exact: bool = False,
+    progress: Progress = silent,
+) -> Answer:
+    """Return the probability of being in a set at every time from `first` to `last`.
+
+    Time 0 is the start. With the start "worst" the value is the least over all starts.
+
+    >>> from markov import Chain
+    >>> flip = Chain([["1/2", "1/2"], ["1/4", "3/4"]])
+    >>> staying_probability(flip, [1], 1, 3, start=0, exact=True).exact
+    Fraction(9, 32)
+    """
+    from markov.analysis.tails import Tails
+    from markov.chains.questions import answer
+
+    begin = read_time(first, "The first time")
+    end = read_time(last, "The last time", least=begin)
+
+    def compute(question: "Question") -> Answer:
+        leaving = replace(question, target=~question.chain.mask(where))
+        return Tails(leaving, progress, delay=begin).at(end - begin, survival=True)
+
+    _check(source, where)
+    found = answer(compute, source, start, [], stops=False, exact=exact, progress=progress)
+    return replace(found, quantity=f"P(inside for {steps_text(begin)} ≤ t ≤ {steps_text(end)})")
+
+
+def stationary(
+    source: Source, start: Any = None, exact: bool = False, progress: Progress = silent
+) -> StateTable:
+    """Return the long-run share of time in each state.
+
+    The start matters only if the chain has several closed classes.
+
+    >>> from markov import Chain
+    >>> stationary(Chain([[0, 1, 0], ["1/2", 0, "1/2"], [0, 1, 0]])).values.round(9)
+    array([0.25, 0.5 , 0.25])
+    """
+    from markov.chains.questions import answer, everywhere
+    from markov.solvers.long_run import LongRun
+
+    if start is None and not isinstance(source, Model) and len(getattr(source, "initial", ())) != 1:
+        start = everywhere(source)
+
+    def compute(question: "Question") -> StateTable:
+        long_run = LongRun(question.chain, question.reached, progress)
+        weights = question.weights
+        if weights is None:
+            if len(long_run.anchors) > 1:
+                raise InputError(
+                    f"The chain has {len(long_run.anchors)} closed classes, so its long-run shares "
+                    "depend on the start; choose the start uniform or a state."
+                )
+            weights = arithmetic(exact).of([1]).placed(long_run.anchors, question.chain.size)
+        return _table(question, "long-run share", long_run.shares(weights), long_run.method)
+
+    return answer(
+        compute, source, start, [], stops=False, exact=exact, whole=True, progress=progress
+    )
+
+
+def visits(
+    source: Source,
+    start: Any = None,
+    target: Any = None,
+    exact: bool = False,
+    progress: Progress = silent,
+) -> StateTable:
+    """Return the expected number of visits to each state before the target is hit.
+
+    >>> from markov import RLS, OneMax
+    >>> visits(RLS(OneMax(3)), start=0).values.round(9)
+    array([1. , 1.5, 3. , 0. ])
+    """
+    from markov.chains import graph
+    from markov.chains.questions import TooCoarseError, answer
+    from markov.solvers.system import System
+
+    def compute(question: "Question") -> StateTable:
+        chain, weights = question.chain, question.weights
+        if weights is None:
+            raise InputError("The visits to each state need one start, and 'worst' is many.")
+        labels, closed = graph.classes(chain, question.target)
+        endless = closed[labels] & live_states(question)
+        if endless.any() and chain.dropped != 0:
+            raise TooCoarseError
+        system = System(chain, live_states(question) & ~endless, progress)
+        table = _table(question, "E(visits before T)", system.visits(weights), system.method)
+        return replace(table, infinite=endless.reshape(chain.shape))
+
+    return answer(compute, source, start, target, exact=exact, whole=True, progress=progress)
+
+
+def _check(source: Source, where: Any) -> None:
+    """Refuse a set that cannot be read, before any chain is built."""
+    if where is None:
+        raise InputError("The set is missing; give a condition such as 'M >= 20'.")
+    if isinstance(source, Model):
+        source.problem.condition(where)
+
+
+def _table(question: "Question", quantity: str, entries: Vector, method: str) -> StateTable:
+    finite = np.zeros(question.chain.shape, dtype=bool)
+    return StateTable(
+        quantity=quantity, entries=entries, infinite=finite, method=method, source=question.source
+    )

@@ -1,0 +1,115 @@
+"""Regret: per step in the long run, in total within a horizon, and with an archive.
+
+The general solvers are imported only when they are needed, so that a tuned path starts at once.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from driftlab_base import InputError, Progress, silent
+from markov.analysis.answers import Answer, between, steps_text
+from markov.analysis.state_regret import StateRegret
+from markov.analysis.step import read_time
+from markov.chains.starts import Source, read_start
+from markov.chains.vectors import UNIT, UPWARDS, Balls, Rationals, Vector
+from markov.models.algorithms import Model
+from markov.numbers import Number
+from markov.quadrants import answers as quadrants
+
+if TYPE_CHECKING:
+    from markov.chains.questions import Question
+
+
+def regret(
+    source: Source,
+    horizon: Number | None = None,
+    archive: bool = False,
+    start: Any = None,
+    reward: Any = None,
+    exact: bool = False,
+    progress: Progress = silent,
+    *,
+    general: bool = False,
+) -> Answer:
+    """Return the expected total regret within a horizon, or else the long-run regret per step.
+
+    Args:
+        source: A model, or a `Chain` with a `reward`.
+        horizon: The number of states to sum over, the initial one included.
+        archive: Charge the best archived predator. With no horizon, give the total for all time.
+        start: As in `hitting_time`. With "worst" the value is the greatest over all starts.
+        reward: Sum this function of the state, instead of the regret that the payoff gives.
+        exact: Also return the value as a fraction.
+        progress: Called now and then during long work.
+        general: Use the solvers for any chain, even where the model has a faster one of its own.
+
+    >>> from markov import RLSPD, BilinearStar
+    >>> regret(RLSPD(BilinearStar(10, alpha=0.4, beta=0.7)), horizon=200).digits()
+    '976.8400999'
+    """
+    start = read_start(source, start)
+    steps = None if horizon is None else read_time(horizon, "The horizon")
+    _check(source, reward, archive)
+    quantity = _name(steps, archive, reward)
+    if steps is None and reward is None and not (exact or general):
+        tuned = (
+            quadrants.archive_regret(source, start, progress)
+            if archive
+            else quadrants.long_run_regret(source, progress)
+        )
+        if tuned is not None:
+            return Answer(quantity=quantity, ball=tuned, method=quadrants.METHOD, source=source)
+    from markov.analysis.archive import saddle_points
+    from markov.analysis.totals import total_of
+    from markov.chains.questions import answer, needs_whole_grid
+
+    def compute(question: "Question") -> Answer:
+        values = regrets(question) if reward is None else question.values(reward)
+        return total_of(question, values, steps, progress)
+
+    stop = saddle_points(source, start, progress) if archive else []
+    options = {"stops": archive, "exact": exact, "whole": needs_whole_grid(reward)}
+    found = answer(compute, source, start, stop, progress=progress, **options)
+    ball = between(found.ball, 0) if reward is None else found.ball
+    return replace(found, quantity=quantity, ball=ball)
+
+
+def regrets(question: "Question") -> Vector:
+    """Return the regret of each state of a model's chain, or zero where it is never charged."""
+    from markov.chains.derived import DerivedChain
+
+    chain = question.chain
+    assert isinstance(chain, DerivedChain)
+    of_count, counts = (
+        StateRegret(chain.model.problem),
+        np.arange(chain.box[0].start, chain.box[0].stop),
+    )
+    by_count: Vector
+    if question.exact:
+        by_count = Rationals.of(of_count.fractions(counts))
+    else:
+        low, high = of_count.bounds(counts)
+        if not np.isfinite(high).all():
+            raise InputError(
+                "The regret of some state is too large for a double; scale the payoff."
+            )
+        by_count = Balls.around((low + high) / 2, ((high - low) / 2 + UNIT * high) * UPWARDS)
+    rows = np.repeat(np.arange(len(counts)), chain.size // len(counts))
+    return by_count[rows].only(question.reached & ~question.target)
+
+
+def _check(source: Source, reward: Any, archive: bool) -> None:
+    if archive and (reward is not None or not isinstance(source, Model)):
+        raise InputError("An archive needs a model, and charges the regret of its own payoff.")
+    if reward is None and not isinstance(source, Model):
+        known = f": one of {', '.join(source.rewards)}" if source.rewards else ""
+        raise InputError(f"A chain has no payoff, so its regret needs a reward{known}.")
+
+
+def _name(steps: int | None, archive: bool, reward: Any) -> str:
+    what = "reward" if reward is not None else "archive regret" if archive else "regret"
+    if steps is None:
+        return f"E({what})" if archive else f"long-run {what} per step"
+    return f"E({what} within {steps_text(steps)})"

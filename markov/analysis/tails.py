@@ -1,0 +1,255 @@
+"""P(T ≤ t) and P(T > t), each to its own relative accuracy, by the cheapest method at each t."""
+
+from bisect import bisect
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from flint import arb
+from scipy.sparse import csgraph
+
+from driftlab_base import Progress
+from markov.analysis.answers import Answer, at_start, between
+from markov.analysis.poisson import Mixing
+from markov.analysis.step import (
+    ACCEPTABLE,
+    CHEAP_WORK,
+    MAX_POINTS,
+    MAX_WORK,
+    SCALE_BITS,
+    Step,
+    compound,
+    is_within,
+    refuse_work,
+)
+from markov.analysis.tables import Tables
+from markov.analysis.totals import SHORT_HORIZON
+from markov.analysis.walk import FORWARD, LEAK, LEAST_LEAK, Walk, finer_leak, unscaled
+from markov.chains import graph
+from markov.chains.questions import Question, TooCoarseError
+from markov.chains.vectors import UNIT, Balls, Floats, Vector, arithmetic
+
+# A walk may first take as much work as this many steps of the whole chain.
+FIRST_TRY = 2**15
+# The most work that is spent on the digits of a tail below the range of a walk.
+DEEP_WORK = MAX_WORK / 10
+
+
+class Stepped:
+    """The record of one walk into the target. All mass is in units of 1/SCALE."""
+
+    def __init__(self, walk: Walk, at_once: Balls, progress: Progress) -> None:
+        self.walk, self._at_once, self._progress = walk, at_once, progress
+        self._absorbed = 0.0
+        self._starts: list[int] = []
+        self._records: list[Floats] = []
+        self.steps = 0
+        """The number of times that are on record."""
+
+    @property
+    def is_over(self) -> bool:
+        """Whether all mass has been absorbed or lost."""
+        return self.steps > 0 and not len(self.walk.states)
+
+    def reaches(self, time: int, budget: float) -> bool:
+        """Walk on until `time` is on record, unless all the work would exceed `budget`."""
+        while self.steps <= time and not self.is_over:
+            if self.walk.work > budget or self.steps > MAX_POINTS:
+                return False
+            stretch = self.walk.advance(time + 1 - self.steps)
+            after = self._absorbed + np.cumsum(stretch.absorbed)
+            below, self._absorbed = np.r_[self._absorbed, after[:-1]], after[-1]
+            self._starts.append(self.steps)
+            self.steps += len(after)
+            rounding = compound(stretch.rounding, UNIT, self.steps)
+            self._records.append(np.c_[below, stretch.mass.sum(axis=1), rounding, stretch.lost])
+            self._progress(self.steps, min(time + 1, 2**62))
+        return True
+
+    def at(self, time: int) -> tuple[arb, arb, arb]:
+        """Return P(T ≤ time), P(T > time), and the part of their errors that lost mass causes."""
+        number = bisect(self._starts, time) - 1
+        record = self._records[number]
+        row = record[min(time - self._starts[number], len(record) - 1)]
+        below, above = self._tails(row[None, :])
+        return below.ball(), above.ball(), unscaled(row[3])
+
+    def up_to(self, time: int) -> tuple[Balls, Balls]:
+        """Return both tails at all times from 0 to `time`."""
+        record = np.concatenate(self._records)
+        return self._tails(record[np.minimum(np.arange(time + 1), len(record) - 1)])
+
+    def _tails(self, record: Floats) -> tuple[Balls, Balls]:
+        *masses, rounding, lost = record.T
+        below, above = (
+            Balls.around(mass, (mass * rounding + lost) * 1.001, -SCALE_BITS) for mass in masses
+        )
+        below = below + self._at_once
+        # The larger tail is better known as one less the smaller.
+        is_early = masses[0] + self._at_once.over(-SCALE_BITS)[0] < masses[1]
+        return (
+            below.only(is_early) + (-above + 1).only(~is_early),
+            above.only(~is_early) + (-below + 1).only(is_early),
+        )
+
+
+class Tails:
+    """The time T, counted from step `delay`, until the chain of a question is in its target.
+
+    For the start "worst", P(T > t) is the greatest over the starts. With a delay it is the least:
+    then it is the probability of staying in a set. `floor` is a probability below which no
+    relative accuracy is needed.
+    """
+
+    def __init__(
+        self, question: Question, progress: Progress, delay: int | None = None, floor: arb | int = 0
+    ) -> None:
+        self.question, self._progress, self._delay = question, progress, delay
+        self._floor, self._live = arb(floor), question.reached & ~question.target
+        self._kind = arithmetic(question.exact)
+        self._stepped: Stepped | None = None
+        self._tables: dict[bool, Tables] = {}
+        if question.weights is not None and not question.exact:
+            leak = LEAK * float(self._floor) * 2 if floor else LEAK
+            self._stepped = self._walk(max(min(leak, LEAK), LEAST_LEAK))
+
+    def at(self, time: int, survival: bool) -> Answer:
+        """Return P(T ≤ time), or with `survival` P(T > time)."""
+        found = self._forward(time, survival) if self._stepped else None
+        if found is None:
+            found = self._backward(time, survival, MAX_WORK) or refuse_work(time)
+        if not is_within(found.ball, ACCEPTABLE, self._floor):
+            found = self._deeper(time, survival, found)
+        return replace(found, ball=between(found.ball, 0, 1))
+
+    def up_to(self, time: int) -> tuple[Balls, Balls] | None:
+        """Return both tails at every step, if a walk gets there. The last has relative accuracy."""
+        if self._stepped is None or not self._stepped.reaches(time, MAX_WORK):
+            return None
+        for survival in (False, True):
+            self._forward(time, survival)
+        return self._stepped.up_to(time) if self._stepped.reaches(time, MAX_WORK) else None
+
+    def _forward(self, time: int, survival: bool) -> Answer | None:
+        """Walk, again with less leak while that matters, unless the backward way is cheaper."""
+        question, chain = self.question, self.question.chain
+        while stepped := self._stepped:
+            whole = np.count_nonzero(self._live) * (1 + chain.rates.nnz / chain.size)
+            if not stepped.reaches(time, max(CHEAP_WORK, FIRST_TRY * whole)):
+                rest = (time - stepped.steps) * stepped.walk.entries
+                rest = MAX_WORK if time > MAX_POINTS else min(rest, MAX_WORK)
+                if found := self._backward(time, survival, rest):
+                    return found
+                if rest == MAX_WORK or not stepped.reaches(time, MAX_WORK):
+                    return None
+            *tails, loss = stepped.at(time)
+            found = Answer(ball=tails[survival], method=FORWARD, source=question.source)
+            size = found.ball.mid().max(self._floor.mid()).mid()
+            if not size and not survival and self._is_too_soon(time):
+                return replace(found, ball=arb(0), method="graph search")
+            if not size and survival and stepped.is_over:  # guess that it decays on like that
+                size = (unscaled(stepped.walk.leak) ** (arb(time) / stepped.steps)).mid()
+                if size < unscaled(LEAST_LEAK):
+                    return found
+            leak = finer_leak(chain, stepped.walk.leak, arb(size, found.ball.rad()), loss)
+            if leak is None:
+                return found
+            self._stepped = self._walk(leak)
+        return None
+
+    def _backward(self, time: int, survival: bool, budget: float) -> Answer | None:
+        tables = self._tables_for(survival)
+        if (table := tables.within(time, budget)) is not None:
+            return self._from_table(table, survival, tables.method, budget)
+        # Where the target can be missed, only the lower tail has a geometric form.
+        if survival and self._delay is None and (below := self._backward(time, False, budget)):
+            return replace(below, ball=1 - below.ball)
+        return None
+
+    def _deeper(self, time: int, survival: bool, found: Answer) -> Answer:
+        """Try the methods that do not underflow."""
+        if not survival and self._is_too_soon(time):
+            return replace(found, ball=arb(0), method="graph search")
+        chain, tables = self.question.chain, self._tables_for(survival)
+        if (
+            chain.dropped > unscaled(LEAST_LEAK)
+            and not chain.dropped * time < found.ball.rad() / 100
+        ):
+            raise TooCoarseError
+        for method in (tables.within, tables.by_powers):
+            table = method(time, DEEP_WORK)
+            other = table and self._from_table(table, survival, tables.method, DEEP_WORK)
+            if other and other.ball.rad() < found.ball.rad():
+                found = other
+            if is_within(found.ball, ACCEPTABLE, self._floor):
+                break
+        return found
+
+    def _tables_for(self, survival: bool) -> Tables:
+        if survival not in self._tables:
+            chain, target = self.question.chain, self._kind.of(self.question.target)
+            values = self._kind.of(self._live) if survival else chain.after_move(target)
+            self._tables[survival] = Tables(chain, self._live, values, not survival, self._progress)
+        return self._tables[survival]
+
+    def _from_table(
+        self, table: Vector, survival: bool, method: str, budget: float
+    ) -> Answer | None:
+        question = self.question
+        if not survival:
+            table = table + self._kind.of(question.target)
+        if self._delay:
+            earlier = Tables(question.chain, question.reached, table, False, self._progress)
+            if (moved := earlier.within(self._delay, budget)) is None:
+                return None
+            table = moved
+        return at_start(question, table, method, least=not survival or self._delay is not None)
+
+    def _is_too_soon(self, time: int) -> bool:
+        """Return whether no path from the start gets to the target in so many steps."""
+        return self.question.chain.dropped == 0 and time < self._distance
+
+    @cached_property
+    def _distance(self) -> float:
+        question = self.question
+        if not question.target.any():
+            return np.inf
+        into = graph.adjacency(question.chain, question.target).T.tocsr().astype(float)
+        goals = np.flatnonzero(question.target)
+        lengths = csgraph.dijkstra(into, indices=goals, unweighted=True, min_only=True)
+        from_start = lengths[question.starts]
+        return float(from_start.max() if question.weights is None else from_start.min())
+
+    @cached_property
+    def _step(self) -> Step:
+        question = self.question
+        return Step(question.chain, question.reached if self._delay else self._live)
+
+    def _walk(self, leak: float) -> Stepped | None:
+        question, weights = self.question, self.question.weights
+        assert weights is not None
+        walk = Walk(self._step, weights, leak)
+        at_once = weights[question.target].total().enclosed()
+        if self._delay:
+            if not advance_to(walk, self._delay, question, self._progress):
+                return None
+            mass = walk.mass[question.target[walk.states]]
+            error = compound(walk.rounding, UNIT, len(mass)) * mass.sum() + walk.lost
+            at_once = Balls.of_scalars([unscaled(mass.sum(), error)])
+        walk.absorb(question.target)
+        return Stepped(walk, at_once, self._progress)
+
+
+def advance_to(walk: Walk, time: int, question: Question, progress: Progress) -> bool:
+    """Bring a walk to a time, skipping what follows its settling, unless that takes too long."""
+    mixing = Mixing(question, progress) if time > 8 * SHORT_HORIZON else None
+    most = time if mixing is None else int(min(time, mixing.patience))
+    if most * walk.entries > MAX_WORK or most > MAX_POINTS:
+        return False
+    for _ in walk.run(most, progress):
+        pass
+    if walk.time < time:
+        if not walk.has_settled:
+            return False
+        walk.skip(time - walk.time, walk.distance_to_limit(mixing.times) if mixing else np.inf)
+    return True
