@@ -18,6 +18,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def summing_kernel(function: Function) -> Function:
+    """Like `kernel`, but sums may be taken in any order, so that they run in vector registers.
+
+    Each operation still rounds as IEEE says. Use it where an error bound holds for every order.
+    """
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc"}}
+    return cast(Function, numba.njit(**options)(function))
+
+
 def inlined(function: Function) -> Function:
     """Compile a small helper into the kernels that call it."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
