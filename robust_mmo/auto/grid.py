@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import linalg, ndimage
 
 from robust_mmo.auto.part import EPSILON, Part, standard_error
-from robust_mmo.auto.peaks import Climbers, Peaks, distinct
+from robust_mmo.auto.peaks import LOCAL_PEAKS, Climbers, Peaks, distinct
 from robust_mmo.auto.surface import Axis, Surface
 from robust_mmo.checks import Floats, Ints
 
@@ -22,12 +22,12 @@ DEGREE = 6
 PLACES = np.arange(DEGREE + 1) / DEGREE
 TO_POWERS = np.linalg.inv(np.vander(PLACES, increasing=True))
 
-LEAST_SHARE = {1: 30, 2: 1200}
-"""By dimension, the evaluations below which a race does better."""
+LEAST_SHARE = {1: 30, 2: 177}
+"""By dimension, the price of the smallest grid and its checks."""
 MOST_NODES = {1: 4000, 2: 200_000}
 FIRST_GRID, CHECKS = 0.45, 0.12
 MAX_ROUNDS, LEAST_CHECKS, MAX_CHECKS = 50, 8, 1024
-MAX_PEAKS, LOCAL_PEAKS = 256, 10
+MAX_PEAKS, POLISHING_STEPS = 256, 20
 
 
 class Grid:
@@ -35,7 +35,7 @@ class Grid:
 
     def __init__(self, part: Part, nodes: float, most_nodes: int) -> None:
         self.part, self.most_nodes = part, most_nodes
-        panels = max(int(nodes ** (1 / part.d) - 1) // DEGREE, 3)
+        panels = max(int(nodes ** (1 / part.d) - 1) // DEGREE, 4 - part.d)
         # Uneven panels cannot fall into step with a periodic function.
         inner = np.arange(1, panels) + part.rng.uniform(-0.15, 0.15, (part.d, panels - 1))
         self.edges = [np.concatenate([[0], row / panels, [1]]) for row in inner]
@@ -67,7 +67,8 @@ class Grid:
         for j in sorted(range(self.part.d), key=lambda j: -urgency[j].max()):
             price = DEGREE * self.values.size // self.values.shape[j]
             affordable = min(self.part.left - reserve, self.most_nodes - self.values.size) // price
-            count = min(np.count_nonzero(urgency[j] > threshold), math.ceil(affordable / 4))
+            per_round = math.ceil(max(affordable / 4, reserve / 2 / price))
+            count = min(np.count_nonzero(urgency[j] > threshold), per_round, affordable)
             if count > 0:
                 self._halve(j, np.argsort(-urgency[j])[:count])
         if self.values.size > size:
@@ -93,9 +94,11 @@ class Grid:
         members = ndimage.value_indices(labels, ignore_value=0).values()
         tops = tuple(np.array([[index[len(index) // 2] for index in own] for own in members]).T)
         hopes = self.heights[tops] + self.drops[tops]
-        count = min(np.count_nonzero(hopes >= self.heights.max()) + LOCAL_PEAKS, MAX_PEAKS)
+        hopeful = int(np.count_nonzero(hopes >= self.heights.max()))
+        count = min(hopeful + LOCAL_PEAKS, MAX_PEAKS, len(hopes))
         climbers = Climbers(_product(self.designs)[tops][np.argsort(-hopes)[:count]])
-        climbers.climb(self.surface.effective, 0.5 / max(heights.shape), 1e-7, 2**20)
+        points = POLISHING_STEPS * Climbers.step_cost(self.part.d) * count
+        climbers.climb(self.surface.effective, 0.5 / max(heights.shape), 1e-7, points, count)
 
         def sample(x: Floats) -> Floats:
             return self.surface.effective(x)[..., None]
@@ -186,7 +189,7 @@ def solve_on_grid(part: Part) -> Peaks:
     ]
     value, stderr, correction = np.array(estimates).T
     # Where the surface is wrong, so is the place of its summit, which costs about as much.
-    slack = 3 * stderr + np.abs(correction)
+    slack = 3 * stderr + np.abs(correction) + np.minimum(grid.doubt.effective(x), grid.scale / 1e4)
     best = np.argmax(value - slack)
     is_global = value + np.hypot(slack, slack[best]) + 10 * grid.tolerance >= value[best]
     order = np.lexsort((-value, ~is_global))

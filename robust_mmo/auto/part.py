@@ -49,6 +49,14 @@ class Part:
             )
         return values.reshape(x.shape[:-1])
 
+    def known(self) -> tuple[Floats, Floats]:
+        """Return the points of this part that are paid for, and their values."""
+        paid, bounds = self.objective.evaluations, self.objective.bounds
+        differs = paid.x != in_domain(self.anchor, bounds)
+        own = ~np.delete(differs, self.coordinates, axis=1).any(axis=1)
+        points = (paid.x[own] - bounds[:, 0]) / np.diff(bounds).T
+        return points[:, self.coordinates], paid.f[own]
+
     def disturbed(self, x: Floats, u: Floats) -> Floats:
         """Return f at each design of `x` under each row of quantiles `u`, along a new last axis."""
         return self(self.disturbance.apply(x[..., None, :], u))

@@ -14,8 +14,9 @@ Landscape = Callable[[Floats], Floats]
 """Takes points of shape (..., d)."""
 
 STEP_LENGTHS = np.array([0.3, 1.0, 2.2])
-LARGEST_RADIUS = 0.25
+LARGEST_RADIUS, LONGEST_STEP = 0.25, 0.5
 MAX_STEPS = 300
+LOCAL_PEAKS = 10
 # Where, on the way to a higher peak, to look for a valley.
 WAYPOINTS = np.array([0.15, 0.5])
 
@@ -54,9 +55,11 @@ class Climbers:
         """Drop all other climbers."""
         self.x, self.curvature, self.gain = self.x[rows], self.curvature[rows], self.gain[rows]
 
-    def climb(self, landscape: Landscape, radius: float, resolution: float, points: int) -> None:
-        """Climb until the stencils are finer than `resolution`, or `points` have been read."""
-        start = landscape(self.x)
+    def climb(
+        self, landscape: Landscape, radius: float, resolution: float, points: int, movers: int
+    ) -> None:
+        """Move the first `movers` until their stencils pass `resolution`, or `points` are read."""
+        start = landscape(self.x[:movers])
         self._height, self._radius = start.copy(), np.full(len(start), radius)
         self._slope, self._moved = np.zeros_like(self.x), np.zeros_like(self.x)
         steps = (points - len(start)) // self.step_cost(self.d)
@@ -66,7 +69,7 @@ class Climbers:
                 break
             self._step(landscape, active)
             steps -= len(active)
-        self.gain = self._height - start
+        self.gain[:movers] = self._height - start
 
     def _step(self, landscape: Landscape, rows: Ints) -> None:
         x, height, radius = self.x[rows], self._height[rows], self._radius[rows, None]
@@ -77,7 +80,7 @@ class Climbers:
         diagonal = np.where(bend > 0, np.maximum(bend, np.abs(slope) / (4 * radius)), 0)
         diagonal = np.where(diagonal > 0, diagonal, steepest / (2 * radius))
         newton = self._newton_step(rows, slope, diagonal)
-        newton /= np.maximum(np.abs(newton).max(axis=1, keepdims=True) / (4 * radius), 1)
+        newton /= np.maximum(np.abs(newton).max(axis=1, keepdims=True) / LONGEST_STEP, 1)
         moves = np.hstack([STEP_LENGTHS[:, None] * newton[:, None], (slope / diagonal)[:, None]])
         trials = np.clip(x[:, None] + moves, 0, 1)
         points = np.hstack([x[:, None], trials, stencil])
@@ -85,7 +88,7 @@ class Climbers:
         best = np.arange(len(rows)), heights.argmax(axis=1)
         moved = points[best] - x
         length = np.abs(moved).max(axis=1, keepdims=True)
-        radius = np.clip(length, radius / 4, np.minimum(2 * radius, LARGEST_RADIUS))
+        radius = np.clip(length, radius / 3, np.minimum(2 * radius, LARGEST_RADIUS))
         self.x[rows], self._height[rows], self._radius[rows] = points[best], heights[best], radius.T
         self._slope[rows], self._moved[rows] = slope, moved
 
@@ -105,7 +108,8 @@ class Climbers:
             )
         self.curvature[rows] = curvature
         free = slope != 0
-        system = curvature * (free[:, None] & free[..., None]) + 1e-9 * diagonal[:, None] * eye
+        ridge = 1e-10 * (diagonal + np.abs(curvature.diagonal(axis1=1, axis2=2)))
+        system = curvature * (free[:, None] & free[..., None]) + ridge[:, None] * eye
         return np.asarray(np.linalg.solve(system, slope[..., None])[..., 0])
 
 

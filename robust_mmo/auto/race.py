@@ -4,20 +4,21 @@ In each round all climbers ascend the mean of f over one fixed sample, which is 
 of the design. A fresh sample then scores them, and those that share a hill or lag behind drop out.
 """
 
+import itertools
 import math
 from functools import partial
 
 import numpy as np
 
 from robust_mmo.auto.part import EPSILON, Part, power_of_two, standard_error
-from robust_mmo.auto.peaks import WAYPOINTS, Climbers, Peaks, distinct, nearest_better
+from robust_mmo.auto.peaks import LOCAL_PEAKS, WAYPOINTS, Climbers, Peaks, distinct, nearest_better
 from robust_mmo.checks import Floats
 
 EXPLORATION, ESTIMATES = 0.1, 0.15
-MAX_CLIMBERS, MAX_RANKED, LOCAL_PEAKS = 256, 1000, 10
+MAX_CLIMBERS, MAX_RANKED = 256, 1000
 FIRST_RADIUS = 0.12
 # The steps that a climber is expected to need, in the first round and in a later one.
-FIRST_STEPS, LATER_STEPS = 7, 4
+FIRST_STEPS, LATER_STEPS = 7, 3
 MAX_SAMPLES = 2**16
 
 
@@ -28,7 +29,7 @@ class Race:
         self.part, self.step_cost = part, Climbers.step_cost(part.d)
         self.reserve = min(max(int(ESTIMATES * part.left), 24), part.left)
         entrants = self.room / 3 / (FIRST_STEPS * self.step_cost)
-        self.samples = 1 if entrants < 4 else 2 * power_of_two(entrants / MAX_CLIMBERS)
+        self.samples = power_of_two(max(entrants / MAX_CLIMBERS, math.cbrt(entrants)))
         self.places = min(math.ceil(entrants / self.samples), MAX_CLIMBERS) or 1
         self.climbers = Climbers(_starts(points, values, self.places))
         self.fallen: list[tuple[float, Floats]] = []
@@ -45,17 +46,22 @@ class Race:
         return self.part.left - self.reserve
 
     def run(self) -> None:
-        """Hold rounds for as long as the budget allows a sample as large as the last."""
-        width, first = min(max(self.width, 0.01), 0.2), True
-        while self.room >= self._price(1, self.samples) + len(self.climbers.x) * self.samples:
-            radius = FIRST_RADIUS if first else width / math.sqrt(self.samples)
-            self._climb(radius, width / self.samples / 4, FIRST_STEPS if first else LATER_STEPS)
+        """Hold rounds for as long as the budget allows a larger sample than the last."""
+        width = min(max(self.width, 0.01), 0.2)
+        self._climb(self.places, FIRST_RADIUS, width / self.samples, FIRST_STEPS)
+        for number in itertools.count():
             if len(self.climbers.x) > 1:
-                self._cull(record=not first)
-            samples = min(4 * self.samples, power_of_two(self.room / self._price(LATER_STEPS, 1)))
-            if not self.samples <= samples <= MAX_SAMPLES:
-                break
-            self.samples, first = samples, False
+                self._cull(first=number == 0)
+            # Where many are level, the sample grows slowly, and only the leaders move on.
+            affordable = self.room / self._price(1, LATER_STEPS, 1)
+            for_all = power_of_two(affordable / len(self.climbers.x))
+            self.samples = min(max(for_all, 2 * self.samples), 4 * self.samples)
+            movers = min(int(affordable / self._needed(self.samples)), len(self.climbers.x))
+            if movers < 1 or self.samples > MAX_SAMPLES:
+                return
+            self._climb(
+                movers, width / math.cbrt(self.samples), width / self.samples / 8, LATER_STEPS
+            )
 
     def result(self) -> Peaks:
         """Estimate the finalists on one fresh sample, and the best of the fallen on a small one."""
@@ -76,17 +82,21 @@ class Race:
         order = np.lexsort((-value, ~is_global))
         return Peaks(np.vstack([x, others])[order], value[order], stderr[order], is_global[order])
 
-    def _price(self, steps: int, samples: int) -> int:
-        return len(self.climbers.x) * steps * self.step_cost * self._needed(samples)
+    def _price(self, movers: int, steps: int, samples: int) -> int:
+        return movers * (steps * self.step_cost + 1) * self._needed(samples)
 
     def _needed(self, samples: int) -> int:
         return samples if self.width else 1
 
-    def _climb(self, radius: float, resolution: float, steps: int) -> None:
+    def _climb(self, movers: int, radius: float, resolution: float, steps: int) -> None:
+        if self.room < self._price(movers, 1, self.samples):
+            return
         # In opposite pairs, the sample leaves the summit of a symmetric hill where it is.
         half = self.part.spread_points(self._needed(self.samples) // 2)
         u = np.vstack([half, 1 - half]) if len(half) else np.full((1, self.part.d), 0.5)
-        allowance = min(max(self.room // 3, self._price(steps, self.samples)), self.room)
+        allowance = max(self.room // 3, self._price(movers, steps, self.samples))
+        if self.room - allowance < self._price(1, LATER_STEPS, 2 * self.samples):
+            allowance = self.room
         if len(self.climbers.x) > 1:
             allowance = min(allowance, self.room * 4 // 5)
         self.climbers.climb(
@@ -94,9 +104,10 @@ class Race:
             radius,
             resolution,
             allowance // len(u),
+            movers,
         )
 
-    def _cull(self, record: bool) -> None:
+    def _cull(self, first: bool) -> None:
         """Keep a third of the places, and beyond them whoever might still be as good as any."""
         part, climbers = self.part, self.climbers
         affordable = power_of_two(self.room / (len(climbers.x) * (1 + len(WAYPOINTS))))
@@ -105,12 +116,10 @@ class Race:
         scores = sample(climbers.x)
         rows = distinct(sample, climbers.x, scores, self.tolerance)
         gaps = scores[rows[0]] - scores[rows]
-        slack = 2 * standard_error(gaps) + climbers.gain[rows] * record + self.tolerance
+        slack = 2 * standard_error(gaps) + (0 if first else climbers.gain[rows]) + self.tolerance
         self.places = math.ceil(self.places / 3)
         stays = (gaps.mean(axis=1) <= slack) | (np.arange(len(rows)) < self.places)
-        if most := self.room // (LATER_STEPS * self.step_cost * self._needed(2 * self.samples)):
-            stays &= stays.cumsum() <= most
-        if record:
+        if not first:
             self.fallen += [(scores[row].mean(), climbers.x[row]) for row in rows[~stays]]
         climbers.keep(rows[stays])
 
@@ -121,20 +130,18 @@ class Race:
         return self.part.replicates(partial(self.part.disturbed, x), count)
 
 
-def solve_by_race(part: Part, known: tuple[Floats, Floats] | None = None) -> Peaks:
-    """Return the optima of any part. `known` holds points of it that are paid for, with values."""
+def solve_by_race(part: Part) -> Peaks:
+    """Return the optima of a part of any dimension."""
     points = part.spread_points(max(int(EXPLORATION * part.left), 1))
     points[0] = 0.5
-    values = part(points)
-    if known is not None:
-        points, values = np.vstack([points, known[0]]), np.append(values, known[1])
-    race = Race(part, points, values)
+    part(points)
+    race = Race(part, *part.known())
     race.run()
     return race.result()
 
 
 def _starts(points: Floats, values: Floats, count: int) -> Floats:
     """Return the good points that lie farthest from any better one (Preuss, 2010)."""
-    ranked = min(max(len(points) // 4, count), 20 * count, MAX_RANKED)
+    ranked = min(max(len(points) // 4, count), 8 * count, MAX_RANKED)
     good = points[np.argsort(-values, kind="stable")[:ranked]]
     return good[np.sort(np.argsort(-nearest_better(good)[1], kind="stable")[:count])]

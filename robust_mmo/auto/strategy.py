@@ -3,16 +3,18 @@
 Disturbances are independent, so the effective fitness of a sum is the sum of those of its parts.
 """
 
+import math
 from itertools import islice, product
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
 from driftlab_base import InputError
 from robust_mmo.auto.grid import LEAST_SHARE, solve_on_grid
 from robust_mmo.auto.part import EPSILON, Part, in_domain
-from robust_mmo.auto.peaks import Peaks
-from robust_mmo.auto.race import LOCAL_PEAKS, solve_by_race
+from robust_mmo.auto.peaks import LOCAL_PEAKS, Peaks
+from robust_mmo.auto.race import solve_by_race
 from robust_mmo.checks import Floats, Ints
 from robust_mmo.objective import Objective
 from robust_mmo.results import Modes
@@ -30,21 +32,20 @@ def search(objective: Objective, rng: np.random.Generator) -> Modes:
     if budget < LEAST_BUDGET:
         raise InputError(f"auto needs a budget of at least {LEAST_BUDGET}, not {budget}.")
     whole = Part(objective, rng, budget, np.arange(d), np.zeros(d))
-    known = None
     if d > 1 and budget >= max(50 * d, 4 * d * d):
         points = whole.spread_points(min(max(int(PROBES * budget), 8), MAX_PROBES))
-        known = points, whole(points)
-        if (modes := _as_sum(whole, *known)) is not None:
+        values = whole(points)
+        if np.ptp(values) > 0 and (modes := _as_sum(whole, points, values)) is not None:
             return modes
         whole.left = objective.remaining
-    peaks, how = _solve(whole, known)
+    peaks, how = _solve(whole)
     return _combine(whole, [whole.coordinates], [peaks], 0.0, how)
 
 
-def _solve(part: Part, known: tuple[Floats, Floats] | None = None) -> tuple[Peaks, str]:
+def _solve(part: Part) -> tuple[Peaks, str]:
     if part.left >= LEAST_SHARE.get(part.d, np.inf):
         return solve_on_grid(part), "grid"
-    return solve_by_race(part, known), "race"
+    return solve_by_race(part), "race"
 
 
 def _as_sum(whole: Part, points: Floats, values: Floats) -> Modes | None:
@@ -103,7 +104,7 @@ def _adds_up(whole: Part, labels: Ints, points: Floats, values: Floats) -> bool:
     return bool(_balanced(values[:half], values[half : 2 * half], *swapped).all())
 
 
-def _balanced(*values: Floats) -> np.ndarray:
+def _balanced(*values: Floats) -> NDArray[np.bool_]:
     """Say where the first two values add up to the other two, but for rounding."""
     a, b, c, d = values
     size = np.abs(values).sum(axis=0)
@@ -120,8 +121,8 @@ def _combine(whole: Part, groups: list[Ints], peaks: list[Peaks], level: float, 
         for group, own, rows in zip(groups, peaks, picks, strict=True):
             x[:, group] = own.x[rows]
             value += own.value[rows] - level
-            # The rounding of `level` recurs in every part, so it adds up in full.
             stderr = np.hypot(stderr, own.stderr[rows])
+        # The rounding of `level` recurs in every part, so it adds up in full.
         rounding = EPSILON * abs(level) * len(groups)
         return in_domain(x, whole.objective.bounds), level + value, np.hypot(stderr, rounding)
 
@@ -132,5 +133,7 @@ def _combine(whole: Part, groups: list[Ints], peaks: list[Peaks], level: float, 
         for own in peaks
         for row in np.flatnonzero(~own.is_global).tolist()
     )
+    if (count := math.prod(int(own.is_global.sum()) for own in peaks)) > MAX_DESIGNS:
+        how += f"; {MAX_DESIGNS} of {count} equal optima"
     local = Modes(*modes([choice for _, choice in runners_up[:LOCAL_PEAKS]]))
     return Modes(*modes(list(islice(tied, MAX_DESIGNS))), local, how)
