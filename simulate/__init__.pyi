@@ -1,3 +1,9 @@
+from .audit.results import Check as Check
+from .audit.results import Validation as Validation
+from .audit.runtimes import Runtimes as Runtimes
+from .audit.runtimes import read_runtimes as read_runtimes
+from .audit.validation import validate as validate
+from .audit.validation import validate_times as validate_times
 from .results import ArchiveRuns as ArchiveRuns
 from .results import HittingTimes as HittingTimes
 from .results import Sample as Sample

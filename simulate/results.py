@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from driftlab_base import InputError
 from markov import Model
-from markov.models.game import Formula
+from markov.models.game import Formula, State
 from simulate.functions import rules
 
 Integers = NDArray[np.int64]
@@ -26,6 +26,8 @@ class Runs:
     runs: int
     iterations: int
     """The iterations of all runs together."""
+    worst_state: State | None = None
+    """For the start "worst", the state at which the runs began."""
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

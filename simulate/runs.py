@@ -2,29 +2,29 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 
+import markov
 from driftlab_base import InputError, Progress, silent
 from markov import Model
 from markov.models.game import Formula, StateSet
 from markov.numbers import integer
 from simulate.engine import scheduling
 from simulate.engine.archives import Reading
-from simulate.engine.batches import Job, shift_for
+from simulate.engine.batches import Job
 from simulate.engine.mutations import LONGEST_EVENT, events
 from simulate.engine.scheduling import Outcome
+from simulate.engine.starts import read_starts
 from simulate.engine.streams import read_seed
-from simulate.engine.walks import CUT_OFF, HIT, STUCK, UNIFORM, Integers
+from simulate.engine.walks import CUT_OFF, HIT, STUCK, Integers
 from simulate.functions import rules
 from simulate.functions.native import Form
 from simulate.results import ArchiveRuns, HittingTimes, Sample, Trajectories
-
-Start = str | int | Sequence[int] | None
 
 DEFAULT_RUNS = 1000
 MAX_N = 10**9
@@ -42,8 +42,8 @@ class Options(TypedDict, total=False):
     """By default 1000. The first runs of a larger job are those of a smaller one."""
     seed: int | None
     """By default a fresh one, which the result reports."""
-    start: Start
-    """"uniform" (the default), "opt", or a state."""
+    start: Any
+    """As in `markov.hitting_time`. For "worst" the exact chain is asked which state that is."""
     workers: int | None
     """The number of threads, by default one for each core, or of the executor's workers."""
     executor: Executor | None
@@ -67,7 +67,7 @@ def hitting_times(
     >>> hitting_times(RLSPD(BilinearStar(100)), runs=10_000, seed=1)
     mean T = 185.5 ± 1.6 (10,000 runs, seed 1)
     """
-    plan = _Plan(model, **options)
+    plan = _Plan(model, lambda: markov.hitting_time(model, "worst", target), **options)
     outcome, fields = plan.until(target, max_steps)
     times = np.where(outcome.fates == HIT, outcome.steps, fields["max_steps"])
     return HittingTimes(quantity="T", values=times, **fields)
@@ -82,7 +82,7 @@ def rewards(
     **options: Unpack[Options],
 ) -> Sample:
     """Add up a function of the state over the states before the target, as `hitting_times` runs."""
-    plan = _Plan(model, **options)
+    plan = _Plan(model, lambda: markov.hitting_time(model, "worst", target, reward), **options)
     summand = rules.compiled(model.problem.formula(reward, "reward"), model.problem, "real")
     outcome, fields = plan.until(target, max_steps, summand=summand)
     return Sample(quantity="reward", values=outcome.totals, **fields)
@@ -90,7 +90,7 @@ def rewards(
 
 def occupation(model: Model, where: StateSet, horizon: int, **options: Unpack[Options]) -> Sample:
     """Count how many of the first `horizon` states of each run are in a set."""
-    plan = _Plan(model, **options)
+    plan = _Plan(model, lambda: markov.occupation(model, where, horizon, "worst"), **options)
     summand = rules.compiled(model.problem.condition(where), model.problem, "real")
     outcome = plan.run(plan.job(horizon, summand=summand))
     return Sample(quantity="visits", values=outcome.totals.astype(np.int64), **plan.whole(outcome))
@@ -98,7 +98,7 @@ def occupation(model: Model, where: StateSet, horizon: int, **options: Unpack[Op
 
 def regret(model: Model, horizon: int, **options: Unpack[Options]) -> Sample:
     """Add up the regret of the first `horizon` states of each run."""
-    plan = _Plan(model, **options)
+    plan = _Plan(model, lambda: markov.regret(model, horizon, start="worst"), **options)
     outcome = plan.run(plan.job(horizon, summand=rules.regret(model.problem)))
     return Sample(quantity="regret", values=outcome.totals, **plan.whole(outcome))
 
@@ -110,7 +110,7 @@ def trajectories(
 
     By default `every` is chosen to give about 1000 samples.
     """
-    plan = _Plan(model, **options)
+    plan = _Plan(model, lambda: markov.hitting_time(model, "worst"), **options)
     job = plan.job(horizon, every=_spacing(horizon, every))
     outcome = plan.run(job)
     counts = divmod(outcome.samples, 1 << job.shift)[: job.strings]
@@ -135,7 +135,7 @@ def archive(
         starts_empty: Whether the archive begins empty, as printed, or with the initial pair.
         every: The step between samples of the size and regret. By default there are about 1000.
     """
-    plan = _Plan(model, **options)
+    plan = _Plan(model, lambda: markov.hitting_time(model, "worst"), **options)
     if len(model.problem.variables) != 2:
         raise InputError(f"The archive needs two players, and {model.problem.name} has one.")
     if offered not in ("accepted", "every"):
@@ -157,6 +157,16 @@ def archive(
     )
 
 
+def require_model(model: object) -> None:
+    """Refuse what cannot be run on bit strings."""
+    if not isinstance(model, Model):
+        raise InputError(
+            f"Runs on bit strings need a model such as markov.RLSPD(game), not {model!r}."
+        )
+    if model.n > MAX_N:
+        raise InputError(f"Runs need n to be at most {MAX_N:.0e}.")
+
+
 def first_cap(model: Model, runs: int) -> int:
     """Return the number of iterations that each run is allowed at first, by default."""
     return max(PATIENCE // runs, math.ceil(4 * model.bits * math.log(model.bits)), 1)
@@ -167,23 +177,20 @@ class _Plan:
     """Checked `Options`, and the steps that all kinds of run share."""
 
     model: Model
+    solve_from_worst: Callable[[], Any]
     runs: int = DEFAULT_RUNS
     seed: int | None = None
-    start: Start = None
+    start: Any = None
     workers: int | None = None
     executor: Executor | None = None
     progress: Progress = silent
 
     def __post_init__(self) -> None:
-        if not isinstance(self.model, Model):
-            raise InputError(
-                f"Runs on bit strings need a model such as markov.RLSPD(game), not {self.model!r}."
-            )
-        if self.model.n > MAX_N:
-            raise InputError(f"Runs need n to be at most {MAX_N:.0e}.")
+        require_model(self.model)
         self.runs = integer(self.runs, "The number of runs", least=1)
         self._seed = read_seed(self.seed)
         scheduling.require_room(self.runs)
+        self._starts = read_starts(self.model, self.start, self.solve_from_worst)
 
     def job(self, horizon: int, **noted: Any) -> Job:
         """Return the job of running for `horizon` steps, target or not."""
@@ -193,7 +200,6 @@ class _Plan:
         return Job(
             n=model.n,
             strings=strings,
-            start=self._start_word(shift_for(model.n, strings)),
             max_steps=_steps(horizon, "The horizon", least=1),
             stops_at_target=False,
             by_codes=by_codes,
@@ -208,7 +214,8 @@ class _Plan:
 
     def run(self, job: Job, runs: Integers | None = None) -> Outcome:
         numbers = np.arange(self.runs) if runs is None else runs
-        return scheduling.run(job, self._seed, numbers, self.workers, self.executor, self.progress)
+        where = self.workers, self.executor, self.progress
+        return scheduling.run(job, self._starts, self._seed, numbers, *where)
 
     def until(
         self, target: StateSet | None, max_steps: int | None, **noted: Any
@@ -242,19 +249,16 @@ class _Plan:
 
     def fields(self, iterations: Integers) -> dict[str, Any]:
         """Return the fields of `Runs`."""
-        total = int(iterations.sum())
-        return {"model": self.model, "seed": self._seed, "runs": self.runs, "iterations": total}
+        given = {"model": self.model, "seed": self._seed, "runs": self.runs}
+        return given | {
+            "iterations": int(iterations.sum()),
+            "worst_state": self._starts.worst_state,
+        }
 
     def whole(self, outcome: Outcome) -> dict[str, Any]:
         """Return the fields of a `Sample` whose runs all went on to the horizon."""
         extra = {"finished": np.ones(self.runs, dtype=bool), "max_steps": int(outcome.steps[0])}
         return self.fields(outcome.steps - 1) | extra
-
-    def _start_word(self, shift: int) -> int:
-        if self.start is None or self.start == "uniform":
-            return UNIFORM
-        state = self.model.problem.state(self.start, "The start")
-        return state[0] << shift | sum(state[1:])
 
 
 class CensoredRunsWarning(UserWarning):

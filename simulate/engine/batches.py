@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 from driftlab_base.jit import kernel
 from simulate.engine import archives
 from simulate.engine.mutations import LONGEST_EVENT, Events
-from simulate.engine.walks import NOT_BEGUN, Bytes, Integers, Rules, Walker, advance, counts_of
+from simulate.engine.walks import (
+    NOT_BEGUN,
+    Bytes,
+    Integers,
+    Rules,
+    Walker,
+    advance,
+    counts_of,
+    shift_for,
+)
 from simulate.functions.calls import NO_FUNCTION, Handle, as_double, whole
 from simulate.functions.rules import Recipe
 from simulate.functions.tiles import Tiled
@@ -31,7 +40,6 @@ class Job:
 
     n: int
     strings: int
-    start: int
     max_steps: int
     stops_at_target: bool
     by_codes: bool
@@ -54,11 +62,6 @@ class Job:
     @property
     def samples(self) -> int:
         return self.every and 1 - (1 - self.max_steps) // self.every
-
-
-def shift_for(n: int, strings: int) -> int:
-    """Return how far i is shifted in the word that holds a state."""
-    return n.bit_length() * (strings - 1)
 
 
 class Batch:
@@ -98,7 +101,7 @@ class Batch:
         )
         keeps_path = bool(job.summand or job.every)
         rules = Rules(
-            job.n, bits, job.shift, int(job.events.flips.max()), job.start, job.max_steps,
+            job.n, bits, job.shift, int(job.events.flips.max()), job.max_steps,
             job.stops_at_target, job.by_codes, job.is_random, keeps_path, bool(job.archive),
             acceptance, flips, target,
         )  # fmt: skip

@@ -11,6 +11,7 @@ from driftlab_base import Progress
 from driftlab_base.workers import worker_count
 from markov.memory import require_memory
 from simulate.engine.batches import Batch, Job
+from simulate.engine.starts import Starts
 from simulate.engine.streams import run_seeds
 from simulate.engine.walks import Bytes, Integers
 
@@ -41,8 +42,8 @@ def require_room(runs: int, samples: int = 0) -> None:
 
 
 def run(
-    job: Job, seed: int, runs: Integers, workers: int | None, executor: Executor | None,
-    progress: Progress,
+    job: Job, starts: Starts, seed: int, runs: Integers, workers: int | None,
+    executor: Executor | None, progress: Progress,
 ) -> Outcome:  # fmt: skip
     """Do the runs with these numbers, which ascend."""
     count = WORKERS_OF_AN_EXECUTOR if executor and workers is None else worker_count(workers)
@@ -62,7 +63,7 @@ def run(
         try:
             while True:
                 while len(pending) < at_once and (first := next(firsts, None)) is not None:
-                    batch = Batch(job, _seeds(seed, runs[first : first + size]))
+                    batch = Batch(job, _seeds(seed, starts, runs[first : first + size]))
                     pending[pool.submit(batch.work)] = first, 0
                 if not pending:
                     return outcome
@@ -80,6 +81,8 @@ def run(
                 future.cancel()
 
 
-def _seeds(seed: int, runs: Integers) -> NDArray[np.uint64]:
+def _seeds(seed: int, starts: Starts, runs: Integers) -> NDArray[np.uint64]:
     first, last = int(runs[0]), int(runs[-1])
-    return run_seeds(seed, first, last - first + 1)[runs - first]
+    seeds = run_seeds(seed, first, last - first + 1)[runs - first]
+    seeds[:, 3] = starts.drawn(seeds[:, 3])
+    return seeds

@@ -41,8 +41,6 @@ class Rules(NamedTuple):
     bits: int
     shift: int
     max_flips: int
-    start: int
-    """A state, or UNIFORM."""
     max_steps: int
     stops_at_target: bool
     by_codes: bool
@@ -72,6 +70,7 @@ def advance(
 ) -> int:  # fmt: skip
     """Work on the runs before `until` for about `budget` iterations, and return how many it took.
 
+    A row of `seeds` holds three words for the stream, and the start: a state or UNIFORM.
     The path, over all these runs, and the journal are written from their beginnings.
     """
     cells, words, place = walker
@@ -80,9 +79,8 @@ def advance(
     done = 0
     while run < until:
         if steps[run] == NOT_BEGUN:
-            state, stream = _begin(
-                rules, cells, seeded(seeds[run, 0], seeds[run, 1], seeds[run, 2])
-            )
+            stream = seeded(seeds[run, 0], seeds[run, 1], seeds[run, 2])
+            state, stream = _begin(rules, cells, int(np.int64(seeds[run, 3])), stream)
             steps[run] = 0
             budget -= rules.bits // CELLS_PER_STEP + 1
             if rules.keeps_journal:  # its reader needs the strings as they begin
@@ -110,6 +108,11 @@ def advance(
     return done
 
 
+def shift_for(n: int, strings: int) -> int:
+    """Return how far i is shifted in the word that holds a state."""
+    return n.bit_length() * (strings - 1)
+
+
 @inlined
 def counts_of(state: int, shift: int) -> tuple[int, int]:
     """Return i and j. With one string the shift is 0, and so is j."""
@@ -117,13 +120,13 @@ def counts_of(state: int, shift: int) -> tuple[int, int]:
 
 
 @kernel
-def _begin(rules: Rules, cells: Bytes, stream: Stream) -> tuple[int, Stream]:
+def _begin(rules: Rules, cells: Bytes, start: int, stream: Stream) -> tuple[int, Stream]:
     """Draw uniform strings, or write strings with the counts of the start."""
     n, shift = rules.n, rules.shift
-    i, j = counts_of(rules.start, shift)
+    i, j = counts_of(start, shift)
     eights = cells.view(np.uint64)
     lowest_bits = np.uint64(0x0101010101010101)
-    if rules.start == UNIFORM:
+    if start == UNIFORM:
         for block in range(len(eights) // 8):
             word, stream = next_word(stream)
             for part in range(8):

@@ -18,8 +18,8 @@ from markov.expressions import arrays
 from markov.expressions.nodes import COUNTS, as_expr
 from markov.expressions.tracing import Opaque
 from markov.models.game import Lookup
-from simulate.functions.calls import Function
 from simulate.functions.assembly import NotPolynomialError
+from simulate.functions.calls import Function
 from simulate.functions.native import Form, Native
 from simulate.functions.tiles import TILE_BITS, OnArrays, Points, Tiled
 

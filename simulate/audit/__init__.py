@@ -1,0 +1,1 @@
+"""Runs set against the exact chain: ours, or those of someone else's simulator."""

@@ -1,0 +1,149 @@
+"""The exact law of the hitting time, and the checks of runtimes against it."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import markov
+from driftlab_base import Progress
+from markov import Chain, Model
+from markov.chains.offspring import Offspring
+from markov.chains.questions import NEGLIGIBLE
+from simulate.audit import statistics
+from simulate.audit.results import Check, Curves, TooCostlyError
+from simulate.audit.runtimes import MAX_TIME, Runtimes
+from simulate.results import rounded, standard_error
+
+# By default a chain is built only up to this many moves, and stepped for this many in all.
+MAX_MOVES = 3 * 10**7
+MAX_STEPPING = 3 * 10**9
+# A walk on two counts holds its mass on about this many times n states.
+WINDOW = 100
+# A chain this small is cheap at any time, through powers of its matrix.
+SMALL_CHAIN = 1200
+LEVELS = (0.001, 0.01, *(k / 32 for k in range(1, 32)), 0.99, 0.999)
+CANDIDATE_TIMES = 96
+SMALLEST_CHANCE = 1e-6
+
+
+class Reference:
+    """What the chain says about T. Each part is computed when a check first needs it."""
+
+    def __init__(
+        self, source: Model | Chain, start: Any, target: Any, progress: Progress, *, frugal: bool
+    ) -> None:
+        self.source, self._asked, self._frugal = source, (start, target), frugal
+        self._progress = progress
+        if isinstance(source, Model):
+            self._states = math.prod(source.problem.shape)
+            changes = Offspring(source, NEGLIGIBLE).count_changes()
+            self._moves = self._states * changes
+            self._step = min(self._states, WINDOW * source.n) * changes
+        else:
+            self._states = source.size
+            self._moves = self._step = source.size + source.rates.nnz
+
+    def affordable(self, steps: float) -> int:
+        """Return how many of these steps the exact chain can take in a few seconds."""
+        self.require_chain()
+        is_cheap = self._states <= SMALL_CHAIN or not self._frugal
+        return math.ceil(min(steps, MAX_TIME if is_cheap else MAX_STEPPING / self._step))
+
+    def require_chain(self) -> None:
+        if self._frugal and self._moves > MAX_MOVES and isinstance(self.source, Model):
+            raise TooCostlyError(
+                f"the chain has {self._moves:.0e} moves; ask for it with --checks."
+            )
+
+    @cached_property
+    def mean(self) -> tuple[float, float]:
+        """E(T) and a bound on its error. Beyond the range of doubles it is infinite."""
+        return self._moment(variance=False)
+
+    @cached_property
+    def variance(self) -> float:
+        """An upper bound on Var(T)."""
+        return sum(self._moment(variance=True)) if math.isfinite(self.mean[0]) else math.inf
+
+    def _moment(self, variance: bool) -> tuple[float, float]:
+        if not _is_tuned(self.source, self._asked[1]):
+            self.require_chain()
+        found = markov.hitting_time(
+            self.source, *self._asked, None, variance, False, self._progress
+        )
+        if found.fits_float:
+            return found.value, found.error_bound
+        return (math.inf, 0.0) if found.ball > 1 else (0.0, 1e-300)
+
+    def cdf(self, latest: int) -> tuple[NDArray[np.int64], statistics.Floats, float]:
+        """Return times up to `latest` that cover the bulk of T, P(T ≤ t) at each, and its error."""
+        last = self.affordable(min(latest, self.mean[0] + 8 * math.sqrt(self.variance) + 1))
+        spread = (np.linspace(0, last, CANDIDATE_TIMES), np.geomspace(1, last + 1, CANDIDATE_TIMES))
+        times = np.unique(np.concatenate([spread[0], spread[1] - 1]).round().astype(np.int64))
+        found = markov.distribution(
+            self.source, times.tolist(), *self._asked, False, self._progress, floor=SMALLEST_CHANCE
+        )
+        return times, found.cdf, found.error_bound
+
+
+def _is_tuned(source: Model | Chain, target: Any) -> bool:
+    """Whether the moments of T need no chain, as for RLS-PD on BILINEAR*."""
+    is_rls_pd = isinstance(source, Model) and source.is_pairwise_dominance and source.flips_one_bit
+    return is_rls_pd and isinstance(source.problem, markov.BilinearStar) and target is None
+
+
+def mean_check(reference: Reference, sample: Runtimes) -> Check:
+    """Compare the mean runtime with E(T)."""
+    (mean, error), times = reference.mean, sample.times.astype(float)
+    if not math.isfinite(mean):
+        return Check("mean", None, "E(T) is infinite, or too large for a double.")
+    is_complete = bool(sample.finished.all())
+    p_value = statistics.runtime_mean_p_value(
+        times, mean, error, reference.variance, is_complete=is_complete
+    )
+    if not is_complete:
+        return Check("mean", p_value, f"at least {times.mean():.4g}, exact {mean:.6g}", None, mean)
+    return Check("mean", p_value, means_text(times, mean), float(times.mean()), mean)
+
+
+def means_text(values: statistics.Floats, exact: float) -> str:
+    """Set the mean of a sample beside the exact one."""
+    observed = " ± ".join(filter(None, rounded(values.mean(), standard_error(values))))
+    return f"{observed}, exact {exact:.6g}"
+
+
+def distribution_check(
+    sample: Runtimes, times: NDArray[np.int64], cdf: statistics.Floats, error: float
+) -> Check:
+    """Count the runs up to each of about 35 exact quantiles, and between neighbouring ones.
+
+    A censored run counts as it may have ended, so the check holds whatever made runs stop.
+    """
+    runs = len(sample.times)
+    hits, cuts = (np.sort(sample.times[chosen]) for chosen in (sample.finished, ~sample.finished))
+    fewest = np.searchsorted(hits, times, side="right")
+    unknown = np.searchsorted(cuts, times, side="right")
+    after = np.searchsorted(cdf, LEVELS)
+    # The last time that is too early for any run is the sharpest test of all.
+    too_early = np.searchsorted(cdf, SMALLEST_CHANCE) - 1
+    chosen = np.unique(np.clip([*after, too_early, len(times) - 2], 0, len(times) - 1))
+
+    lasts, firsts = np.r_[chosen, chosen[1:]], np.r_[np.full(len(chosen), -1), chosen[:-1]]
+    counts, chances = (x[lasts] - np.where(firsts < 0, 0, x[firsts]) for x in (fewest, cdf))
+    p_values = statistics.binomial_p_values(
+        counts, counts + unknown[lasts], runs, chances, 2 * error
+    )
+    worst = int(p_values.argmin())
+    after_text = "" if firsts[worst] < 0 else f"{times[firsts[worst]]} < "
+    share, chance = counts[worst] / runs, max(0.0, float(chances[worst]))
+    is_open = unknown[lasts[worst]] > 0
+    evidence = (
+        f"furthest of {len(lasts)} up to t = {times[-1]}: {after_text}T ≤ {times[lasts[worst]]} in "
+        f"{counts[worst]:,}{f' to {counts[worst] + unknown[lasts[worst]]:,}' * int(is_open)} runs, "
+        f"expected {chance * runs:,.1f}"
+    )
+    curves = Curves(times.astype(float), cdf, fewest / runs, (fewest + unknown) / runs)
+    return Check("distribution", statistics.smallest_of(p_values), evidence, share, chance, curves)

@@ -1,0 +1,91 @@
+"""A verdict and its evidence."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from markov import Chain, Model
+from simulate.audit.statistics import Floats, smallest_of
+
+
+class TooCostlyError(Exception):
+    """A check is left out, for the reason that the message gives."""
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """P(T ≤ t) at several times: exactly, and the least and most that the runs allow."""
+
+    times: Floats
+    exact: Floats
+    fewest: Floats
+    most: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """One comparison of runs with the exact chain."""
+
+    name: str
+    p_value: float | None
+    """None if the check was left out, and then `evidence` says why."""
+    evidence: str
+    observed: float | None = None
+    exact: float | None = None
+    """With `observed`, the mean, or the probability on which the runs are furthest off."""
+    curves: Curves | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Validation:
+    """Whether runs could have come from the exact chain."""
+
+    source: Model | Chain
+    checks: tuple[Check, ...]
+    false_alarm_rate: float
+    """A right simulator gets the verdict "mismatch" with at most this probability."""
+    runs: int
+    censored: int
+    seed: int | None = None
+    reading: str = ""
+    """How the runtimes were taken from a file."""
+    hint: str = ""
+    """After a mismatch, another reading of the runtimes that fits."""
+
+    @property
+    def p_value(self) -> float:
+        """The p-value of all checks together."""
+        return smallest_of([check.p_value for check in self.checks if check.p_value is not None])
+
+    @property
+    def threshold(self) -> float:
+        """The p-value at or below which one check makes a mismatch."""
+        return self.false_alarm_rate / sum(check.p_value is not None for check in self.checks)
+
+    @property
+    def verdict(self) -> Literal["consistent", "mismatch"]:
+        return "mismatch" if self.failed else "consistent"
+
+    @property
+    def failed(self) -> list[str]:
+        """The names of the checks that found a mismatch."""
+        made = [(check.name, check.p_value) for check in self.checks if check.p_value is not None]
+        return [name for name, p_value in made if p_value <= self.threshold]
+
+    def __getitem__(self, name: str) -> Check:
+        return {check.name: check for check in self.checks}[name]
+
+    def __repr__(self) -> str:
+        facts = [f"{self.runs:,} runs", self.censored and f"{self.censored:,} censored"]
+        facts += [self.seed is not None and f"seed {self.seed}", self.reading]
+        facts += [f"false-alarm rate at most {self.false_alarm_rate:g}"]
+        lines = [f"{self.verdict} ({'; '.join(str(fact) for fact in facts if fact)})"]
+        for check in self.checks:
+            mark = "FAILS" if check.name in self.failed else "ok"
+            status = "left out" if check.p_value is None else f"{mark:5} {p_text(check.p_value)}"
+            lines.append(f"  {check.name:12}  {status:17}  {check.evidence}")
+        return "\n".join([*lines, self.hint] if self.hint else lines)
+
+
+def p_text(p_value: float) -> str:
+    """Write a p-value, leaving out digits that say nothing."""
+    return "p < 1e-99" if p_value < 1e-99 else f"p = {p_value:.2g}"

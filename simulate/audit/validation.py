@@ -1,0 +1,279 @@
+"""One verdict from several checks, with a false-alarm rate that holds at any number of runs."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import markov
+from driftlab_base import InputError, Progress, silent
+from markov import Chain, Expr, Model, Result, StateRegret
+from markov.chains.starts import read_start
+from markov.models.game import StateSet
+from markov.numbers import Number, integer, rational
+from simulate import runs
+from simulate.audit import statistics
+from simulate.audit.reference import Reference, distribution_check, mean_check, means_text
+from simulate.audit.results import Check, TooCostlyError, Validation
+from simulate.audit.runtimes import MAX_TIME, Runtimes
+from simulate.audit.transitions import transitions_check
+from simulate.engine.streams import read_seed
+from simulate.results import HittingTimes, Sample, Trajectories
+
+DEFAULT_RUNS = 10_000
+FALSE_ALARM_RATE = 0.001
+PILOT_RUNS, PILOT_SAMPLES = 32, 64
+SHORTEST_HORIZON = 32
+# More than adding up a run's regret in doubles can lose, for each step.
+ROUNDING = 2.0**-40
+
+
+def validate(
+    model: Model,
+    *,
+    subject: Model | None = None,
+    target: StateSet | None = None,
+    max_steps: int | None = None,
+    horizon: int | None = None,
+    where: StateSet | None = None,
+    checks: Sequence[str] | None = None,
+    false_alarm_rate: Number = FALSE_ALARM_RATE,
+    **options: Unpack[runs.Options],
+) -> Validation:
+    """Set runs on bit strings, by default 10,000, against the exact chain of `model`.
+
+    Args:
+        subject: The model to run, by default `model`. Does a variant behave the same?
+        max_steps: Where to cut off runs to the target. By default, far beyond E(T).
+        horizon: For occupation and regret. By default it is twice the number of bits.
+        where: The set for occupation. By default, about the nearer half of the way to the optimum.
+        checks: Some of "mean", "distribution", "occupation", "regret" and "transitions". By
+            default, all whose exact side takes a few seconds at most.
+
+    >>> from markov import RLSPD, Bilinear, BilinearStar
+    >>> validate(RLSPD(BilinearStar(10)), subject=RLSPD(Bilinear(10)), seed=1).verdict
+    'mismatch'
+    """
+    rate, subject = _read_rate(false_alarm_rate), subject or model
+    for given in (model, subject):
+        runs.require_model(given)
+    if subject.problem.shape != model.problem.shape:
+        raise InputError(f"The subject {subject} has other states than {model}.")
+    # Sets are read by the model, whose names the subject need not have.
+    goal = model.problem.target if target is None else model.problem.condition(target, "target")
+    chosen_set = None if where is None else model.problem.condition(where)
+    cap = None if max_steps is None else integer(max_steps, "The cap on steps", least=0)
+    asked_horizon = None if horizon is None else integer(horizon, "The horizon", least=1)
+    count = integer(options.get("runs", DEFAULT_RUNS), "The number of runs", least=1)
+    seed, start = read_seed(options.get("seed")), _one_start(model, options.get("start"), target)
+    stages = _Stages(options.get("progress", silent))
+    options |= {"runs": count, "seed": seed, "start": start, "progress": stages.report}
+    reference = Reference(model, start, target, stages.report, frugal=checks is None)
+    censored = 0
+
+    @cache
+    def latest() -> int:
+        far = reference.mean[0] + 50 * math.sqrt(reference.variance) + 100
+        return math.ceil(min(far, runs.CAP_GROWTH * runs.first_cap(model, count)))
+
+    @cache
+    def sample() -> Runtimes:
+        nonlocal censored
+        steps = latest() if cap is None else cap
+        found = runs.hitting_times(subject, target=goal, max_steps=steps, **options)
+        censored = found.censored
+        return _as_runtimes(found, None)
+
+    @cache
+    def pilot() -> Trajectories:
+        """Runs with a seed of their own, so that what they choose is independent of the rest."""
+        own_seed = int(np.random.SeedSequence(seed).spawn(1)[0].generate_state(1, np.uint64)[0])
+        steps = asked_horizon or max(SHORTEST_HORIZON, 2 * model.bits)
+        changed: dict[str, Any] = {**options, "runs": PILOT_RUNS, "seed": own_seed}
+        return runs.trajectories(model, steps, every=-(-steps // PILOT_SAMPLES), **changed)
+
+    def steps() -> int:
+        return asked_horizon or reference.affordable(max(SHORTEST_HORIZON, 2 * model.bits))
+
+    def distribution() -> Check:
+        exact = reference.cdf(latest() if cap is None else cap)
+        return distribution_check(sample(), *exact)
+
+    def occupation() -> Check:
+        reference.require_chain()
+        name, states = _middle_set(pilot()) if chosen_set is None else (str(where), chosen_set)
+        exact = markov.occupation(model, states, steps(), start, progress=stages.report)
+        found = runs.occupation(subject, states, steps(), **options)
+        name = name if isinstance(where, str | None) else "the set"
+        return _total_check("occupation", f"visits to {name}", found, exact, 1)
+
+    def regret() -> Check:
+        reference.require_chain()
+        exact = markov.regret(model, steps(), start=start, progress=stages.report)
+        greatest = float(StateRegret(model.problem).bounds().high.max())
+        return _total_check(
+            "regret", "total", runs.regret(subject, steps(), **options), exact, greatest
+        )
+
+    makers = {
+        "mean": lambda: mean_check(reference, sample()),
+        "distribution": distribution,
+        "occupation": occupation,
+        "regret": regret,
+        "transitions": lambda: transitions_check(model, subject, pilot(), options),
+    }
+    made = stages.made(makers, checks)
+    return Validation(
+        source=model, checks=made, false_alarm_rate=rate, runs=count, censored=censored, seed=seed
+    )
+
+
+def validate_times(
+    source: Model | Chain,
+    times: Runtimes | HittingTimes | ArrayLike,
+    *,
+    finished: ArrayLike | None = None,
+    start: Any = None,
+    target: Any = None,
+    checks: Sequence[str] | None = None,
+    false_alarm_rate: Number = FALSE_ALARM_RATE,
+    progress: Progress = silent,
+) -> Validation:
+    """Set runtimes from any simulator against the exact chain.
+
+    Args:
+        times: Numbers of iterations, or what `read_runtimes` returns.
+        finished: False for each run that was cut off, at the time given for it.
+        checks: "mean", "distribution" or both.
+
+    >>> from markov import RLS, OneMax
+    >>> validate_times(RLS(OneMax(1)), [0, 1, 1, 0, 2]).verdict
+    'mismatch'
+    """
+    rate, sample = _read_rate(false_alarm_rate), _as_runtimes(times, finished)
+    stages, start = _Stages(progress), _one_start(source, start, target)
+    reference = Reference(source, start, target, stages.report, frugal=checks is None)
+    exact = cache(lambda: reference.cdf(_last_time(reference)))
+
+    def judged(sample: Runtimes) -> Validation:
+        makers = {
+            "mean": lambda: mean_check(reference, sample),
+            "distribution": lambda: distribution_check(sample, *exact()),
+        }
+        return Validation(
+            source=source,
+            checks=stages.made(makers, checks),
+            false_alarm_rate=rate,
+            runs=len(sample.times),
+            censored=int((~sample.finished).sum()),
+            reading=sample.reading,
+        )
+
+    if not (result := judged(sample)).failed:
+        return result
+    fitting = (hint for hint, other in _other_readings(sample) if not judged(other).failed)
+    return replace(result, hint=next(fitting, ""))
+
+
+class _Stages:
+    """Makes the checks in turn, and reports their progress as that of one job."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._stage, self._stages = progress, 0, 1
+
+    def report(self, done: float, total: float) -> None:
+        self._progress(self._stage + done / max(total, 1), self._stages)
+
+    def made(
+        self, makers: Mapping[str, Callable[[], Check]], names: Sequence[str] | None
+    ) -> tuple[Check, ...]:
+        chosen = list(makers if names is None else dict.fromkeys(names))
+        if not chosen or set(chosen) - makers.keys():
+            raise InputError(f"The checks must be some of {', '.join(makers)}, not {chosen}.")
+        checks, self._stages = [], len(chosen)
+        for self._stage, name in enumerate(chosen):
+            try:
+                checks.append(makers[name]())
+            except TooCostlyError as error:
+                checks.append(Check(name, None, str(error)))
+        if all(check.p_value is None for check in checks):
+            raise InputError(f"No check can be made: {checks[0].evidence}")
+        return tuple(checks)
+
+
+def _read_rate(given: Number) -> float:
+    if not 0 < (rate := float(rational(given, "The false-alarm rate"))) < 1:
+        raise InputError(f"The false-alarm rate must lie strictly between 0 and 1, not at {given}.")
+    return rate
+
+
+def _one_start(source: Model | Chain, start: Any, target: Any) -> Any:
+    """Make "worst" the state with the largest E(T), so that all checks begin at the same one."""
+    if read_start(source, start).kind != "worst":
+        return start
+    return [markov.hitting_time(source, start, target).worst_state]
+
+
+def _last_time(reference: Reference) -> int:
+    """Return a limit for the distribution that does not depend on the runs under test."""
+    return MAX_TIME if math.isfinite(reference.mean[0]) else runs.PATIENCE
+
+
+def _as_runtimes(times: Any, finished: ArrayLike | None) -> Runtimes:
+    if isinstance(times, Runtimes):
+        return times
+    if isinstance(times, HittingTimes):
+        return Runtimes(times.times, times.finished)
+    values = np.asarray(times)
+    if values.ndim != 1 or not values.size or values.dtype.kind not in "iuf":
+        raise InputError("The runtimes must be a flat list of numbers, and not an empty one.")
+    for value in values[~((values >= 0) & (values <= MAX_TIME) & (values == np.floor(values)))][:1]:
+        raise InputError(
+            f"A runtime must be a whole number from 0 to {MAX_TIME:.0e}, unlike {value}; for a run "
+            "that was cut off, give the time at which it was, and `finished`."
+        )
+    flags = np.ones(len(values), dtype=bool) if finished is None else np.asarray(finished, bool)
+    if flags.shape != values.shape:
+        raise InputError(f"There are {len(values)} runtimes, but {flags.size} flags in `finished`.")
+    return Runtimes(values.astype(np.int64), flags)
+
+
+def _other_readings(sample: Runtimes) -> Iterator[tuple[str, Runtimes]]:
+    """Yield the usual ways in which a right simulator's numbers differ from T."""
+    times, finished = sample.times, sample.finished
+    if times.min() > 0:
+        hint = "They fit if each is one too large, as when the first evaluation is counted"
+        yield f"{hint} (--unit evaluations).", Runtimes(times - 1, finished)
+    yield "They fit if each is one too small.", Runtimes(times + 1, finished)
+    for factor in (2, 3, 4):
+        if len(np.unique(times[finished] % factor)) == 1:
+            hint = f"They fit as {factor} evaluations for each iteration"
+            yield f"{hint} (--per-iteration {factor}).", Runtimes(times // factor, finished)
+    if (at_most := times == times.max()).sum() > 1 and finished.all():
+        hint = f"They fit if the {at_most.sum():,} runs at {times.max()} were cut off there"
+        yield f"{hint} (--max-steps).", Runtimes(times, ~at_most)
+
+
+def _middle_set(pilot: Trajectories) -> tuple[str, Expr]:
+    """Return a set that holds about half of the pilot's states, where a fault shows best."""
+    problem, measure = pilot.model.problem, "i"
+    with suppress(InputError):  # only a problem with one optimum has a distance to it
+        problem.formula("M")
+        measure = "M"
+    text = f"{measure} <= {math.floor(np.median(pilot.values(measure)))}"
+    return text, problem.condition(text)
+
+
+def _total_check(name: str, what: str, sample: Sample, exact: Result, greatest: float) -> Check:
+    """Compare totals over a horizon, to which each step adds between 0 and `greatest`."""
+    values, steps = sample.values.astype(float), sample.max_steps
+    mean = float(exact.ball.mid())
+    error = float(exact.ball.rad()) + ROUNDING * steps * max(mean, 1e-300)
+    p_value = statistics.bounded_mean_p_value(values, greatest * steps, mean, error)
+    evidence = f"{what} in {steps:,} steps: {means_text(values, mean)}"
+    return Check(name, p_value, evidence, float(values.mean()), mean)
