@@ -93,27 +93,26 @@ def pynmmso_on_every_instance() -> Work:
 
 
 def estimates(d: int, archive: int) -> Work:
-    """Time 5000 estimates on top of an archive of this size, around a few peaks."""
+    """Fill an archive around a few peaks, and time a hundredth as many estimates on top."""
     import numpy as np
 
     import robust_mmo
     from robust_mmo.optimisers.fitness import Run, ask
 
     own, rng = robust_mmo.problem("TP3", d), np.random.default_rng(5)
-    objective = robust_mmo.Objective(own.f, own.bounds, 0.05, 3 * archive, vectorized=True)
+    objective = robust_mmo.Objective(own.f, own.bounds, 0.05, 2 * archive, vectorized=True)
     run = Run(objective, rng)
     robust_mmo.ASA(robust_mmo.NMMSO()).attach(run)
 
-    def estimate(count: int) -> None:
-        for _ in range(count // 500):
-            run.fitness.x[:500] = rng.choice([0.1, 0.5, 0.9], (500, d)) + rng.normal(
-                0, 0.01, (500, d)
-            )
-            if run.call(ask, run.fitness, 500) < 500:
-                raise RuntimeError("The archive is full: time fewer repeats.")
+    def estimate(designs: Any) -> None:
+        for start in range(0, len(designs), 100):
+            run.fitness.x[:100] = designs[start : start + 100]
+            run.call(ask, run.fitness, 100)
 
-    estimate(archive // 2)
-    return lambda: estimate(5000)
+    designs = rng.choice([0.1, 0.5, 0.9], (archive, d)) + rng.normal(0, 0.01, (archive, d))
+    estimate(designs[: archive // 2])
+    later = iter(np.split(designs[archive // 2 :], 50))
+    return lambda: estimate(next(later))
 
 
 def on_points(what: str, count: int) -> Work:
@@ -178,13 +177,15 @@ JOBS = [
     ),
     *(
         Job(
-            f"ASA, d = {d}, 5000 estimates on an archive of a million",
-            partial(estimates, d, 1_000_000),
-            peer=partial(estimates, d, 100_000),
+            f"ASA, d = {d}, {archive // 100} estimates on an archive of {archive}",
+            partial(estimates, d, archive),
+            peer=partial(estimates, d, archive // 10),
             peer_name="a tenth of the archive",
+            peer_scale=10,
             speedup=0.5,
         )
         for d in (1, 2)
+        for archive in (200_000, 1_000_000)  # the first is the study's largest
     ),
     *(
         Job(f"{what} of {count} points, d = 7", partial(on_points, what, count))

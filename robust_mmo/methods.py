@@ -93,4 +93,5 @@ def maximize(
         modes.how,
         objective.disturbance,
         objective.evaluations,
+        modes.landscape,
     )

@@ -57,6 +57,23 @@ def _call(typing_context: Any, callback: Any) -> Any:
 call: Callable[[Callback], float] = intrinsic(_call)
 
 
+def _prefetch(typing_context: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        prototype = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], prototype)
+        start = builder.bitcast(
+            context.make_array(array)(context, builder, arguments[0]).data, pointer
+        )
+        builder.call(function, [start, flag(0), flag(3), flag(1)])  # to read, to keep, as data
+
+    return numba.void(array), generate
+
+
+prefetch: Callable[[Any], None] = intrinsic(_prefetch)
+"""Start to load the beginning of an array into the cache."""
+
+
 def _store(typing_context: Any, address: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[1], builder.inttoptr(arguments[0], arguments[1].type.as_pointer()))

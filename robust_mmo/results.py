@@ -27,6 +27,8 @@ class Modes:
     """Good local optima, which a study does not score."""
     how: str = ""
     """How they were found, in a few words."""
+    landscape: Floats | None = None
+    """A model of f_eff on an even grid over the bounds, with one axis for each coordinate."""
 
     def checked(self, bounds: Floats) -> "Modes":
         """Return these modes as arrays, best estimate first, or say what is wrong with them."""
@@ -40,7 +42,7 @@ class Modes:
         order = np.argsort(-f_eff, kind="stable")
         local = None if self.local is None else self.local.checked(bounds)
         errors = None if self.stderr is None else stderr[order]
-        return Modes(x[order], f_eff[order], errors, local, self.how)
+        return Modes(x[order], f_eff[order], errors, local, self.how, self.landscape)
 
 
 Optimiser = Callable[[Objective, np.random.Generator], Modes]
@@ -65,6 +67,8 @@ class Found:
     disturbance: Disturbance
     evaluations: Evaluations
     """Every point that was evaluated, with its value."""
+    landscape: Floats | None = None
+    """In one or two dimensions, `auto`'s model of f_eff on an even grid over the bounds."""
 
     @property
     def nfev(self) -> int:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from driftlab.plots import found  # noqa: F401  (registers the figure of a `Found`)
 from driftlab.plots.canvas import COLOURS, draw, literal, new_figure
 from driftlab_base import InputError
 from robust_mmo import Instances, Problem, Study

@@ -30,6 +30,7 @@ from robust_mmo.optimisers.sampling import between, copy
 from robust_mmo.optimisers.tree import (
     Tree,
     empty_tree,
+    find_leaves,
     insert,
     nearest_within,
     rows_within,
@@ -88,6 +89,7 @@ class ASA(CompiledOptimiser):
             references=np.empty((count, d)),
             # Beyond this many points in the region, the tree is faster than trying them all.
             rows=np.empty(min(2 * 4**d, run.left), dtype=np.int64),
+            leaves=np.empty(count, dtype=np.int64),
             owners=np.empty((MAX_BATCH, padded[1]), dtype=np.int32),
             scaled=np.zeros(padded, dtype=np.float32),
             point=np.zeros(padded[0], dtype=np.float32),
@@ -112,6 +114,7 @@ class State(NamedTuple):
     region: Floats
     references: Floats
     rows: Ints
+    leaves: Ints
     owners: Labels
     """For each estimate and reference point, the label of the nearest point."""
     scaled: Singles
@@ -174,11 +177,13 @@ def _find_owners(s: State, x: Floats, label: int, unit: float, owners: Labels) -
     """Give each reference point to the nearest of `x` and the archive's points in the region."""
     squares, nearest = s.work[SQUARES], s.work[NEAREST]
     count = rows_within(s.tree, s.region, s.rows)
+    if count < 0:
+        find_leaves(s.tree, s.references, s.leaves)
     for j in range(len(s.references)):
         z = s.references[j]
         owner, least = label, math.inf if label == NOBODY else squared_distance(z, x)
         if count < 0:
-            owner, least = nearest_within(s.tree, s.region, z, owner, least)
+            owner, least = nearest_within(s.tree, s.region, z, s.leaves[j], owner, least)
         owners[j], nearest[j] = owner, least * unit * unit
     for index in range(count):
         row = s.rows[index]

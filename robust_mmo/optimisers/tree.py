@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robust_mmo.checks import Floats, Ints
-from robust_mmo.native import ZERO, helper
+from robust_mmo.native import ZERO, helper, prefetch
 from robust_mmo.optimisers.sampling import copy, rank
 
 LEAF = 16
 
-# An inner node has two children, at `link` and `link + 1`, and size -1. A leaf's points are the
-# `size` rows from `link` on.
-NODE = np.dtype([("split", "f8"), ("axis", "i8"), ("link", "i8"), ("size", "i8")])
+# `size` counts the points under a node. Below LEAF it is a leaf, whose points are the rows from
+# `link` on. Any other node has two children, at `link` and `link + 1`. The root is node 0.
+NODE = np.dtype([("split", "f8"), ("axis", "i4"), ("link", "i4"), ("size", "i4"), ("parent", "i4")])
 
 
 class Tree(NamedTuple):
@@ -23,7 +23,7 @@ class Tree(NamedTuple):
     nodes: NDArray[Any]
     boxes: Floats
     points: Floats
-    labels: Ints
+    labels: NDArray[np.int32]
     splits: Ints
     """How many leaves have been split, in one element."""
     stack: Ints
@@ -36,30 +36,63 @@ def empty_tree(capacity: int, d: int) -> Tree:
     leaves = capacity // (LEAF // 2) + 1  # a leaf that has been split is at least half full
     nodes, boxes = np.zeros(2 * leaves, dtype=NODE), np.empty((2 * leaves, d, 2))
     boxes[0] = np.inf, -np.inf
-    points, labels = np.empty((leaves * LEAF, d)), np.empty(leaves * LEAF, dtype=np.int64)
-    stack, keys = np.empty(leaves + LEAF, dtype=np.int64), np.empty(leaves + LEAF)
+    points, labels = np.empty((leaves * LEAF, d)), np.empty(leaves * LEAF, dtype=np.int32)
+    stack, keys = np.empty(leaves + LEAF, dtype=np.int64), np.empty(LEAF)
     return Tree(nodes, boxes, points, labels, np.zeros(1, dtype=np.int64), stack, keys)
+
+
+@helper
+def find_leaves(tree: Tree, x: Floats, leaves: Ints) -> None:
+    """Descend for all rows of `x` in step, so that their waits for memory overlap."""
+    for j in range(len(x)):
+        leaves[j] = 0
+    descending = True
+    while descending:
+        descending = False
+        for j in range(len(x)):
+            node = tree.nodes[leaves[j]]
+            inner, child = node["size"] >= LEAF, _child(node, x[j])
+            leaves[j] = child if inner else leaves[j]
+            descending |= inner
+    for j in range(len(x)):
+        # The search will read the leaf, and most likely its sibling and its parent's sibling.
+        parent = tree.nodes[leaves[j]]["parent"]
+        for index in (leaves[j], _sibling(leaves[j]), _sibling(parent)):
+            node = tree.nodes[index]
+            prefetch(tree.boxes[index])
+            if node["size"] >= LEAF:
+                prefetch(tree.nodes[node["link"] :])
+                prefetch(tree.boxes[node["link"]])
+                continue
+            prefetch(tree.labels[node["link"] :])
+            for row in range(0, LEAF, 4):
+                prefetch(tree.points[node["link"] + row])
 
 
 @helper
 def insert(tree: Tree, x: Floats, label: int) -> None:
     """Add a point, unless its leaf holds it already."""
-    index = ZERO
-    while True:
-        node = tree.nodes[index]
-        _widen(tree.boxes[index], x)
-        if node["size"] >= 0:
-            break
-        index = node["link"] + (x[node["axis"]] >= node["split"])
-    end = node["link"] + node["size"]
-    for row in range(node["link"], end):
+    leaf = ZERO
+    while tree.nodes[leaf]["size"] >= LEAF:
+        leaf = _child(tree.nodes[leaf], x)
+    start = tree.nodes[leaf]["link"]
+    end = start + tree.nodes[leaf]["size"]
+    for row in range(start, end):
         if tree.points[row, 0] == x[0] and squared_distance(tree.points[row], x) == 0:
             return
     copy(x, tree.points[end])
     tree.labels[end] = label
-    node["size"] += 1
-    if node["size"] == LEAF:
-        _split(tree, index)
+    index, widening = leaf, True
+    while True:
+        tree.nodes[index]["size"] += 1
+        widening = widening and not _contains(tree.boxes[index], x)
+        if widening:
+            _widen(tree.boxes[index], x)
+        if index == 0:
+            break
+        index = tree.nodes[index]["parent"]
+    if tree.nodes[leaf]["size"] == LEAF:
+        _split(tree, leaf)
 
 
 @helper
@@ -73,7 +106,7 @@ def _split(tree: Tree, index: int) -> None:
     old, new, children = node["link"], tree.splits[0] * LEAF, 2 * tree.splits[0] - 1
     for place in range(LEAF):
         tree.keys[place] = tree.points[old + place, axis]
-    rank(tree.keys[:LEAF], tree.stack[:LEAF])
+    rank(tree.keys, tree.stack[:LEAF])
     # The points go to the new leaf's rows, highest first, and then the lower half comes back.
     for place in range(LEAF + half):
         moving_back = place >= LEAF
@@ -81,29 +114,38 @@ def _split(tree: Tree, index: int) -> None:
         target = old + place - LEAF if moving_back else new + place
         copy(tree.points[source], tree.points[target])
         tree.labels[target] = tree.labels[source]
-    for child, start in ((children, old), (children + 1, new)):
-        tree.nodes[child]["link"], tree.nodes[child]["size"] = start, half
+    for side in range(2):
+        child, own = tree.nodes[children + side], tree.boxes[children + side]
+        child["link"], child["size"], child["parent"] = new if side else old, half, index
         for k in range(len(box)):
-            tree.boxes[child, k, 0], tree.boxes[child, k, 1] = math.inf, -math.inf
-        for row in range(start, start + half):
-            _widen(tree.boxes[child], tree.points[row])
-    node["split"] = tree.points[new + half - 1, axis]
-    node["axis"], node["link"], node["size"] = axis, children, -1
+            own[k, 0], own[k, 1] = math.inf, -math.inf
+        for row in range(child["link"], child["link"] + half):
+            _widen(own, tree.points[row])
+    node["split"], node["axis"], node["link"] = tree.points[new + half - 1, axis], axis, children
 
 
 @helper
 def rows_within(tree: Tree, region: Floats, rows: Ints) -> int:
     """List the rows of the points in `region` and return their number, or -1 if they do not fit."""
+    # A crowd mostly shows on the way to the region's centre, without a visit to any leaf.
+    index = ZERO
+    while tree.nodes[index]["size"] > max(len(rows), LEAF):
+        node, box = tree.nodes[index], tree.boxes[index]
+        if _contains(region, box[:, 0]) and _contains(region, box[:, 1]):
+            return -1
+        index = node["link"] + (
+            region[node["axis"], 0] + region[node["axis"], 1] >= 2 * node["split"]
+        )
     tree.stack[0], depth, count = 0, 1, 0
     while depth > 0:
         depth -= 1
-        index = tree.stack[depth]
-        node = tree.nodes[index]
-        if not _overlap(tree.boxes[index], region):
+        node = tree.nodes[tree.stack[depth]]
+        if not _overlap(tree.boxes[tree.stack[depth]], region):
             continue
-        if node["size"] < 0:
+        if node["size"] >= LEAF:
             tree.stack[depth], tree.stack[depth + 1] = node["link"], node["link"] + 1
             depth += 2
+            continue
         for row in range(node["link"], node["link"] + node["size"]):
             if _contains(region, tree.points[row]):
                 if count == len(rows):
@@ -115,33 +157,41 @@ def rows_within(tree: Tree, region: Floats, rows: Ints) -> int:
 
 @helper
 def nearest_within(
-    tree: Tree, region: Floats, x: Floats, label: int, least: float
+    tree: Tree, region: Floats, x: Floats, leaf: int, label: int, least: float
 ) -> tuple[int, float]:
     """Return the label and squared distance of the point of `region` that is nearest to `x`.
 
-    They are returned as given if no point is nearer than that.
+    They are returned as given if no point is nearer than that. The search starts at the leaf of
+    `x`, and on its way up looks down each branch that could hold a nearer point.
     """
-    tree.stack[0], tree.keys[0], depth = 0, 0.0, 1
-    while depth > 0:
+    tree.stack[0], depth, top = leaf, 1, leaf
+    while True:
+        while depth == 0:
+            if top == 0:
+                return label, least
+            parent = tree.nodes[tree.nodes[top]["parent"]]
+            if (x[parent["axis"]] - parent["split"]) ** 2 < least:
+                tree.stack[0], depth = _sibling(top), 1
+            top = tree.nodes[top]["parent"]
         depth -= 1
-        if tree.keys[depth] >= least:
-            continue
-        box, gap = tree.boxes[tree.stack[depth]], 0.0
+        node, box, gap = tree.nodes[tree.stack[depth]], tree.boxes[tree.stack[depth]], 0.0
         for k in range(len(x)):
             gap += max(box[k, 0] - x[k], x[k] - box[k, 1], 0.0) ** 2
         if gap >= least or not _overlap(box, region):
             continue
-        node = tree.nodes[tree.stack[depth]]
-        while node["size"] < 0:
-            offset = x[node["axis"]] - node["split"]
-            tree.stack[depth], tree.keys[depth] = node["link"] + (offset < 0), offset * offset
-            depth += 1
-            node = tree.nodes[node["link"] + (offset >= 0)]
+        if node["size"] >= LEAF:
+            near = _child(node, x)
+            tree.stack[depth], tree.stack[depth + 1] = _sibling(near), near
+            depth += 2
+            continue
         for row in range(node["link"], node["link"] + node["size"]):
-            square = squared_distance(tree.points[row], x)
-            if square < least and _contains(region, tree.points[row]):
-                label, least = tree.labels[row], square
-    return label, least
+            square, inside = 0.0, True
+            for k in range(len(x)):
+                own = tree.points[row, k]
+                square += (own - x[k]) ** 2
+                inside &= (region[k, 0] <= own) & (own <= region[k, 1])
+            nearer, other = inside & (square < least), tree.labels[row]
+            label, least = other if nearer else label, square if nearer else least
 
 
 @helper
@@ -151,6 +201,17 @@ def squared_distance(a: Floats, b: Floats) -> float:
     for k in range(len(a)):
         square += (a[k] - b[k]) ** 2
     return square
+
+
+@helper
+def _child(node: Any, x: Floats) -> int:
+    return int(node["link"] + (x[node["axis"]] >= node["split"]))
+
+
+@helper
+def _sibling(index: int) -> int:
+    """Children come in pairs from node 1 on. The root is its own sibling."""
+    return max(((index - 1) ^ 1) + 1, 0)
 
 
 @helper
