@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from driftlab.commands import hitting_time, mmo
+from driftlab.commands import export, hitting_time, mmo, structure
 from driftlab_base import InputError
 
 BAD_INPUT = 2
@@ -18,6 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help starts in half the time
 )
 app.command("hitting-time", epilog=hitting_time.EXAMPLE)(hitting_time.hitting_time)
+app.command("structure", epilog=structure.EXAMPLE)(structure.structure)
+app.command("export", epilog=export.EXAMPLE)(export.export)
 app.add_typer(mmo.app, name="mmo")
 
 

@@ -33,6 +33,9 @@ from .expressions.nodes import sqrt as sqrt
 from .expressions.nodes import symbol as symbol
 from .expressions.nodes import where as where
 from .expressions.parsing import parse as parse
+from .formats.files import read_chain as read_chain
+from .formats.files import write_chain as write_chain
+from .hitting import HittingTime as HittingTime
 from .hitting import hitting_time as hitting_time
 from .hitting import hitting_time_table as hitting_time_table
 from .models.acceptance import elitist as elitist
@@ -58,3 +61,4 @@ from .models.problems import OneMax as OneMax
 from .models.problems import Plateau as Plateau
 from .models.problems import Trap as Trap
 from .result import Result as Result
+from .state_table import StateTable as StateTable

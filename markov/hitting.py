@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from flint import arb
-from numpy.typing import NDArray
 
-from driftlab_base import Progress, silent
+from driftlab_base import InputError, Progress, silent
 from markov.chains.starts import Source, read_start
-from markov.chains.vectors import Floats, Mask, Vector
+from markov.chains.vectors import Vector
 from markov.models.algorithms import Model
 from markov.quadrants import answers as quadrants
 from markov.result import INFINITY, Result
+from markov.state_table import StateTable
 
 if TYPE_CHECKING:
     from markov.chains.questions import Question
@@ -53,57 +53,6 @@ class HittingTime(Result):
         if self.trap is not None:
             text += f"\n{self.hit!r}\nThe target can be missed: the chain never leaves {self.trap}."
         return text
-
-
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class HittingTimeTable:
-    """The mean time, or reward, until the target is hit from every state."""
-
-    quantity: str
-    entries: Vector
-    """The finite means, flat and at any magnitude."""
-    infinite: Mask
-    """The states from which the target can be missed, in the shape of the table."""
-    method: str
-    source: Any = None
-
-    @property
-    def values(self) -> Floats:
-        """The table in doubles: `values[i, j]` for two counts. Raises if one does not fit."""
-        values = self.entries.enclosed().floats()[0]
-        if np.isinf(values).any():
-            raise OverflowError("No float holds some of these values; use table[state].ball.")
-        return np.where(self.infinite, np.inf, values.reshape(self.infinite.shape))
-
-    @property
-    def error_bounds(self) -> Floats:
-        """A bound on the error of each of `values`."""
-        return self.entries.enclosed().floats()[1].reshape(self.infinite.shape)
-
-    @property
-    def exact(self) -> NDArray[Any] | None:
-        """The table of fractions, if they were asked for, with `math.inf` where it is infinite."""
-        if self.entries.fraction() is None:
-            return None
-        fractions = np.array([self.entries.fraction(k) for k in range(len(self.entries))])
-        return np.where(self.infinite, np.inf, fractions.reshape(self.infinite.shape))
-
-    def __getitem__(self, state: Any) -> Result:
-        if isinstance(self.source, Model):
-            row = int(np.ravel_multi_index(self.source.problem.state(state), self.infinite.shape))
-        else:
-            row = self.source.index(state)
-        details = {"quantity": self.quantity, "method": self.method, "source": self.source}
-        if self.infinite.flat[row]:
-            return Result(ball=INFINITY, **details)
-        return Result(ball=self.entries.ball(row), exact=self.entries.fraction(row), **details)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self.values, dtype=dtype)
-
-    def __repr__(self) -> str:
-        shape = " × ".join(map(str, self.infinite.shape))
-        return f"{self.quantity} from each of {shape} states ({self.method})"
 
 
 def hitting_time(
@@ -157,7 +106,7 @@ def hitting_time_table(
     progress: Progress = silent,
     *,
     general: bool = False,
-) -> HittingTimeTable:
+) -> StateTable:
     """Return what `hitting_time` gives from each state.
 
     >>> from markov import RLS, OneMax
@@ -168,7 +117,7 @@ def hitting_time_table(
     if not (general or exact) and reward is None:
         tuned = quadrants.hitting_time_table(source, target, progress)
     if tuned is not None and isinstance(source, Model):
-        return HittingTimeTable(
+        return StateTable(
             quantity=quantity_name(reward, variance=False),
             entries=tuned,
             infinite=np.zeros(source.problem.shape, dtype=bool),
@@ -178,9 +127,9 @@ def hitting_time_table(
     from markov.chains.questions import answer, everywhere
     from markov.solvers.passage import Passage
 
-    def compute(question: "Question") -> HittingTimeTable:
+    def compute(question: "Question") -> StateTable:
         passage = Passage(question, progress)
-        return HittingTimeTable(
+        return StateTable(
             quantity=quantity_name(reward, variance=False),
             entries=passage.system.total(question.values(reward)),
             infinite=passage.risky.reshape(question.chain.shape),
@@ -208,6 +157,11 @@ def _first_passage(
     from markov.solvers.passage import Passage
 
     chain, weights = question.chain, question.weights
+    if variance and isinstance(reward, str) and reward in chain.averaged_rewards:
+        raise InputError(
+            f"The reward {reward} is given on transitions, which serves only its mean; "
+            "a variance needs a reward on states."
+        )
     rewards, passage = question.values(reward), Passage(question, progress)
     details: dict[str, Any] = {"quantity": quantity_name(reward, variance)}
     if passage.can_miss:

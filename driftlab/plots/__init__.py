@@ -14,6 +14,8 @@ from driftlab_base import InputError
 # The module that registers how to draw each package's results, imported only when needed.
 DRAWINGS = {
     "markov": "driftlab.plots.chains",
+    "markov.chains": "driftlab.plots.graphs",
+    "markov.models": "driftlab.plots.graphs",
     "simulate": "driftlab.plots.runs",
     "proofs_check": "driftlab.plots.proofs",
     "robust_mmo": "driftlab.plots.robust",
@@ -23,7 +25,8 @@ DRAWINGS = {
 def plot(result: object, file: str | PathLike[str] | None = None, **options: Any) -> Figure:
     """Draw what suits `result`, save it as PNG, PDF or SVG if `file` is given, and return it."""
     for ancestor in type(result).__mro__:
-        if module := DRAWINGS.get(ancestor.__module__.partition(".")[0]):
+        package = ancestor.__module__.rpartition(".")[0]
+        if module := DRAWINGS.get(package) or DRAWINGS.get(package.partition(".")[0]):
             import_module(module)
     with matplotlib.rc_context(STYLE):
         figure = draw(result, **options)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from flint import arb
 
 from markov.chains.vectors import Mask, Vector
-from markov.hitting import HittingTimeTable as StateTable
 from markov.hitting import state_text
 from markov.result import Result
+from markov.state_table import StateTable as StateTable
 
 if TYPE_CHECKING:
     from markov.chains.questions import Question

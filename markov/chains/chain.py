@@ -93,6 +93,8 @@ class Chain:
     """A bound on the probability, in one step, of the moves that are left out as negligible."""
     names: Sequence[Hashable] | None = None
     """What the states are called, if not 0, 1, 2 and so on."""
+    averaged_rewards: frozenset[str] = frozenset()
+    """The rewards that were given for each transition, and are kept as each state's mean."""
 
     def __init__(
         self,
@@ -144,6 +146,16 @@ class Chain:
             known = f"; its states are 0 to {self.size - 1}" if self.names is None else ""
             raise InputError(f"The chain has no state {state!r}{known}.")
         return int(state) if self.names is None else self._places[state]
+
+    def indices(self, states: Integers) -> Integers:
+        """Return the row of each state that a `Start` lists."""
+        return np.asarray(np.ravel_multi_index(tuple(states.T), self.shape))
+
+    def mask_of_rows(self, rows: Integers) -> Mask:
+        """Return a list of rows as a mask."""
+        chosen = np.zeros(self.size, dtype=bool)
+        chosen[rows] = True
+        return chosen
 
     def mask(self, states: Any) -> Mask:
         """Return which states are in a set: a label, a condition, a state, a list or a mask."""
@@ -223,10 +235,14 @@ class Chain:
 
     def after_move(self, values: Values, states: Integers | None = None) -> Values:
         """Return Σ_t q(s, t)·values(t) over all moves, for each state s or for `states`."""
+        return self.with_dropped(self.after_kept_move(values, states), values)
+
+    def after_kept_move(self, values: Values, states: Integers | None = None) -> Values:
+        """Like `after_move`, for a caller that accounts for the dropped moves itself."""
         places, bounds = (None, self.moves.bounds) if states is None else self.moves.out_of(states)
         heads = self.moves.heads if places is None else self.moves.heads[places]
         rates = cast(Values, self.probabilities(isinstance(values, Rationals), places))
-        return self.with_dropped((rates * values[heads]).sums(bounds), values)
+        return (rates * values[heads]).sums(bounds)
 
     def inflow(self, weights: Values) -> Values:
         """Return Σ_s weights(s)·q(s, t) over all moves, for each state t."""

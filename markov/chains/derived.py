@@ -93,9 +93,7 @@ class DerivedChain(Chain):
         return int(self.indices(np.array([self.model.problem.state(state)]))[0])
 
     def indices(self, states: Integers) -> Integers:
-        """Return the row of each state, given as a row of counts."""
-        offsets = states - [span.start for span in self.box]
-        return np.asarray(np.ravel_multi_index(tuple(offsets.T), self.shape))
+        return super().indices(states - [span.start for span in self.box])
 
     def grid(self) -> dict[str, NDArray[np.int64]]:
         """Return one array for each count. They broadcast to `shape`."""

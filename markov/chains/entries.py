@@ -5,7 +5,7 @@ so that small rates stay as given. Any other row is divided by its sum.
 """
 
 import sys
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -81,7 +81,7 @@ class Entries:
         except TypeError:
             raise InputError("Each entry of a transition matrix must be one number.") from None
         table = [number for number, _ in distinct]
-        details.setdefault("tolerance", SUM_TOLERANCE * any(map(_is_rounded, table)))
+        details.setdefault("tolerance", tolerance_for(table))
         codes_in_order = np.array(codes, dtype=np.int64)[order]
         return cls(bounds, columns[order], as_numbers(table), codes=codes_in_order, **details)
 
@@ -264,6 +264,11 @@ def _from_pairs(pairs: list[tuple[Any, Any, Any]], first: list[Any]) -> Entries:
 def _require_square(shape: tuple[int, ...]) -> None:
     if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
         raise InputError(f"A transition matrix must be square and not empty, unlike {shape}.")
+
+
+def tolerance_for(numbers: Iterable[Any]) -> float:
+    """Return how far a row of such numbers may miss 1: not at all if they are all fractions."""
+    return SUM_TOLERANCE * any(map(_is_rounded, numbers))
 
 
 def _is_rounded(number: Any) -> bool:

@@ -1,24 +1,39 @@
 """What the graph of moves decides by itself: who reaches whom, and which sets are never left."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 
 from markov.chains.chain import Chain
 from markov.chains.vectors import Integers, Mask
 
+# The search that shows a target to be reachable is also the one that orders the states for solving.
+_last_search: WeakKeyDictionary[Chain, tuple[Mask, Integers]] = WeakKeyDictionary()
+
 
 def reachable(chain: Chain, sources: Mask, stop: Mask | None = None) -> Mask:
     """Return the states that can be visited from `sources`, up to the first one in `stop`."""
     if sources.all():
         return sources
-    return _search(adjacency(chain, stop), sources)
+    return _as_mask(_search(adjacency(chain, stop), sources), chain.size)
 
 
 def reaching(chain: Chain, goals: Mask, stop: Mask | None = None) -> Mask:
     """Return the states from which a goal can be visited, no later than the first one in `stop`."""
     if goals.all() or not goals.any():
         return goals
-    return _search(adjacency(chain, stop).T.tocsr(), goals)
+    among = None if stop is None else adjacency(chain, stop)
+    return _as_mask(nearest_first(chain, goals, among), chain.size)
+
+
+def nearest_first(chain: Chain, goals: Mask, among: csr_array | None = None) -> Integers:
+    """Return the states that reach a goal, by the number of moves needed, or of moves `among`."""
+    if among is not None:
+        return _search(among.T.tocsr(), goals)
+    if chain not in _last_search or not np.array_equal(_last_search[chain][0], goals):
+        _last_search[chain] = goals.copy(), _search(adjacency(chain).T.tocsr(), goals)
+    return _last_search[chain][1]
 
 
 def classes(chain: Chain, stop: Mask | None = None) -> tuple[Integers, Mask]:
@@ -42,17 +57,24 @@ def adjacency(chain: Chain, stop: Mask | None = None) -> csr_array:
     return csr_array((np.ones(len(heads), dtype=bool), heads, bounds), shape=(chain.size,) * 2)
 
 
-def _search(graph: csr_array, sources: Mask) -> Mask:
+def _search(graph: csr_array, sources: Mask) -> Integers:
     size, starts = len(sources), np.flatnonzero(sources).astype(graph.indices.dtype)
-    if len(starts) > 1:  # one more state leads to them all
-        heads = np.concatenate([graph.indices, starts])
-        bounds = np.append(graph.indptr, graph.indptr[-1:] + len(starts))
-        graph = csr_array((np.ones(len(heads), dtype=bool), heads, bounds), shape=(size + 1,) * 2)
-    found = np.zeros(size + 1, dtype=bool)
-    if len(starts):
-        root = size if len(starts) > 1 else int(starts[0])
-        found[csgraph.breadth_first_order(_weighted(graph), root, return_predecessors=False)] = True
-    return found[:size]
+    if len(starts) < 2:
+        if not len(starts):
+            return starts
+        return csgraph.breadth_first_order(_weighted(graph), starts[0], return_predecessors=False)
+    # One more state leads to all sources.
+    heads = np.concatenate([graph.indices, starts])
+    bounds = np.append(graph.indptr, graph.indptr[-1:] + len(starts))
+    graph = csr_array((np.ones(len(heads)), heads, bounds), shape=(size + 1,) * 2)
+    return csgraph.breadth_first_order(graph, size, return_predecessors=False)[1:]
+
+
+def _as_mask(states: Integers, size: int) -> Mask:
+    chosen = np.full(size, len(states) == size)
+    if len(states) < size:
+        chosen[states] = True
+    return chosen
 
 
 def _weighted(graph: csr_array) -> csr_array:

@@ -136,7 +136,8 @@ class Tables:
                 odds, still = to_ball(rate / (1 - rate)), to_ball(1 - rate) ** n
                 sets = [still * odds**flips for flips in range(most + self.backs + 1)]
         else:
-            sets = [to_fmpq(offspring._one_set(k)) for k in mutation.probabilities]
+            # Reciprocals are often whole numbers, which saves a rounding.
+            sets = [to_fmpq(1 / offspring._one_set(k)) for k in mutation.probabilities]
             self.places = {flips: place for place, flips in enumerate(mutation.probabilities)}
         self.one_set = Balls.of_scalars(sets)
         ones = [np.arange(span.start, span.stop) for span in counts]
@@ -153,13 +154,13 @@ class Tables:
             )
         size, terms = sum(map(abs, change)), []
         for flips in self.offspring._flip_counts(size):
-            weight = self.one_set[[self.places[flips]]]
+            reciprocal = self.one_set[[self.places[flips]]]
             for backs in _splits((flips - size) // 2, len(change)):
                 if all(abs(change[a]) + backs[a] <= self.most for a in axes):
                     # A string in which nothing flips contributes the factor 1.
                     used = [a for a in axes if change[a] or backs[a]] or [0]
                     sets = (self._sets(a, change[a], backs[a])[parents[a]][spread[a]] for a in used)
-                    terms.append(reduce(mul, sets, weight))
+                    terms.append(reduce(mul, sets) / reciprocal)
         return reduce(add, terms) if terms else Balls.of([0])
 
     def _sets(self, axis: int, step: int, back: int) -> Balls:

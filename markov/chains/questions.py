@@ -52,19 +52,12 @@ class Question:
         """The states that the chain may start from, which for "worst" are the candidates."""
         if not len(self.start.states):
             return np.arange(self.chain.size)
-        if isinstance(self.source, Model):
-            assert isinstance(self.chain, DerivedChain)
-            return self.chain.indices(self.start.states)
-        if self.start.states.shape[1] > 1:
-            return np.asarray(np.ravel_multi_index(tuple(self.start.states.T), self.chain.shape))
-        return self.start.states[:, 0]
+        return self.chain.indices(self.start.states)
 
     @cached_property
     def starts(self) -> Mask:
         """`start_rows` as a mask."""
-        chosen = np.zeros(self.chain.size, dtype=bool)
-        chosen[self.start_rows] = True
-        return chosen
+        return self.chain.mask_of_rows(self.start_rows)
 
     @cached_property
     def weights(self) -> Vector | None:
@@ -112,8 +105,8 @@ def pose(
 ) -> Question:
     """Build what is needed to answer a question, which with `whole` is the whole grid.
 
-    `target` is any set of states. For a model it is by default the optimum. A chain has no default,
-    unless it has just one label; pass `[]` if the question is about no set.
+    `target` is any set of states. For a model it is by default the optimum. For a chain it is the
+    label "target", or its only label. Pass `[]` if the question is about no set.
     """
     read = read_start(source, start)
     if isinstance(source, Chain):
@@ -165,6 +158,8 @@ def _set_of_chain(chain: Chain, target: Any) -> Mask:
     if target is not None or isinstance(chain, DerivedChain):
         return chain.mask(target)
     labels = [label for label in chain.labels if label not in ("init", "deadlock")]
+    if "target" in labels:
+        return chain.labels["target"]
     if len(labels) != 1:
         choice = f"one of its labels ({', '.join(labels)}) or " if labels else ""
         raise InputError(f"A chain needs a target: {choice}a list of states.")

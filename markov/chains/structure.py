@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import csgraph
 
-from driftlab_base import InputError
+from driftlab_base import InputError, Progress, silent
 from markov.chains import graph
 from markov.chains.chain import Chain
 from markov.chains.derived import DerivedChain, as_chain
@@ -90,6 +90,11 @@ class Structure:
         return len(self.closed) == 1
 
     @property
+    def transient_states(self) -> int:
+        """The number of states outside the closed classes."""
+        return int(np.count_nonzero(~self.closed[self.labels]))
+
+    @property
     def period(self) -> int:
         """The period of the long-run behaviour: the least common multiple over closed classes."""
         return int(np.lcm.reduce(np.unique(self.periods[self.closed]).astype(object)))
@@ -103,7 +108,7 @@ class Structure:
             lines.append(f"  {role}: {each}, period {each.period}")
         if closed > SHOWN_CLASSES:
             lines.append(f"  and {closed - SHOWN_CLASSES:,} more closed classes")
-        if transient := int((~self.closed[self.labels]).sum()):
+        if transient := self.transient_states:
             lines.append(f"  transient: {transient:,} state{'s' * (transient > 1)}")
         return "\n".join(lines)
 
@@ -120,7 +125,7 @@ class Structure:
         ]
 
 
-def structure(source: Source, target: Any = None) -> Structure:
+def structure(source: Source, target: Any = None, progress: Progress = silent) -> Structure:
     """Return the classes, periods and traps of a model or a chain.
 
     >>> structure(Chain([[0, 1, 0], [1, 0, 0], [0.5, 0, 0.5]]))
@@ -128,7 +133,7 @@ def structure(source: Source, target: Any = None) -> Structure:
       closed: the 2 states 0, 1, period 2
       transient: 1 state
     """
-    chain = as_chain(source)
+    chain = as_chain(source, progress)
     has_target = target is not None or isinstance(chain, DerivedChain)
     goal = chain.mask(target) if has_target else None
     labels, closed = graph.classes(chain)

@@ -290,12 +290,12 @@ class Balls(Vector):
         return np.where(size > 0, np.frexp(size)[1].astype(np.int64), NO_EXPONENT)
 
     def over(self, exponent: Integers | int | None) -> tuple[Floats, Floats]:
-        """Return midpoints and radii in units of 2^exponent. What is far smaller underflows."""
+        """Return midpoints and radii in units of 2^exponent. What is far off is clipped."""
         if exponent is None:
             return self.mid, self.rad
         shift = (0 if self.exponent is None else self.exponent) - exponent
-        with np.errstate(over="ignore"):
-            return scale(self.mid, shift), scale(self.rad, shift)
+        shift = np.minimum(shift, 900 if self.exponent is not None else 500)
+        return scale(self.mid, shift), scale(self.rad, shift)
 
 
 @dataclass(frozen=True, eq=False)

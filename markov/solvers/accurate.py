@@ -2,27 +2,41 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from flint import arf, ctx, fmpq
+from scipy.sparse import csgraph, csr_array
 
 from driftlab_base import Progress
 from markov.chains.chain import Chain
 from markov.chains.vectors import UNIT, UPWARDS, Balls, Floats, Integers, Mask, Rationals, objects
-from markov.solvers.elimination import Elimination, Row
+from markov.solvers.approximate import sparing_order
+from markov.solvers.elimination import Elimination, Row, TooMuchWorkError
+
+if TYPE_CHECKING:
+    from markov.solvers.wide import WideElimination
 
 PRECISION = 128
+# Python takes about a third of a second for either. A state costs as much as several moves.
+MAX_PYTHON_SIZE, MAX_PYTHON_UPDATES = 120_000, 10**6
+STATE_WEIGHT = 10
 
 
 class _Part:
     """The moves out of the inner states, which are numbered anew. An exit has the head −1."""
 
     def __init__(self, chain: Chain, inner: Mask) -> None:
-        self.chain, self.states = chain, np.flatnonzero(inner)
-        self.places, self.bounds = chain.moves.out_of(self.states)
-        self.heads = np.where(inner, np.cumsum(inner) - 1, -1)[chain.moves.heads[self.places]]
+        self.chain = chain
+        self._renumber(np.flatnonzero(inner))
+
+    def _renumber(self, states: Integers) -> None:
+        self.states, numbers = states, np.full(self.chain.size, -1)
+        numbers[states] = np.arange(len(states))
+        self.places, self.bounds = self.chain.moves.out_of(states)
+        self.heads = numbers[self.chain.moves.heads[self.places]]
 
     def rows(self, rates: Sequence[Any], zero: Any) -> tuple[list[Row], list[Any]]:
         heads, rows, exits = self.heads.tolist(), [], []
@@ -50,26 +64,56 @@ class ExactSolver(_Part):
 
 
 class StiffSolver(_Part):
-    """Solves for a right-hand side with no negative entry, accurately in every entry."""
+    """Solves for a right-hand side with no negative entry, accurately in every entry.
+
+    A small system is eliminated in Python, which is done before the compiled code could be loaded.
+    """
 
     def __init__(self, chain: Chain, inner: Mask, progress: Progress) -> None:
         super().__init__(chain, inner)
-        moves = chain.moves
-        exponents = None if moves.exponents is None else moves.exponents[self.places]
-        with ctx.workprec(PRECISION):
-            rows, exits = self.rows(_big_floats(moves.mantissas[self.places], exponents), arf(0))
-            self.factors = Elimination(rows, exits, exact=False, progress=progress)
+        self.error = sensitivity(chain, self.states)
+        self.factors: Elimination | WideElimination
+        if len(self.places) + STATE_WEIGHT * len(self.states) <= MAX_PYTHON_SIZE:
+            with ctx.workprec(PRECISION), suppress(TooMuchWorkError):
+                rows, exits = self.rows(_big_floats(*self._rates()), arf(0))
+                self.factors = Elimination(rows, exits, exact=False, budget=MAX_PYTHON_UPDATES)
+                return
+        from markov.solvers import wide
+
+        self._renumber(self.states[self._order()])
+        heads = np.where(self.heads < 0, len(self.states), self.heads)
+        rates = wide.to_wide(*self._rates())
+        self.factors = wide.WideElimination(self.bounds, heads, rates, progress)
 
     def solve(self, right: Balls, transposed: bool) -> Balls:
         """Return x with L x = right, or with x L = right, for the midpoints of `right`."""
         right = right[self.states]
-        with ctx.workprec(PRECISION):
-            x = self.factors.solve(_big_floats(right.mid, right.exponent), transposed)
-        parts = [(int(whole), int(power)) for whole, power in map(arf.man_exp, x)]
-        mantissas = np.array([float(whole) for whole, _ in parts])
-        exponents = np.array([power for _, power in parts], dtype=np.int64)
-        error = sensitivity(self.chain, self.states)
-        return Balls.near(mantissas, error, exponents).placed(self.states, self.chain.size)
+        if isinstance(self.factors, Elimination):
+            with ctx.workprec(PRECISION):
+                x = self.factors.solve(_big_floats(right.mid, right.exponent), transposed)
+            mantissas, exponents = _rounded(x)
+        else:
+            from markov.solvers.wide import from_wide, to_wide
+
+            given = to_wide(right.mid, right.exponent)
+            mantissas, exponents = from_wide(self.factors.solve(given, transposed))
+        return Balls.near(mantissas, self.error, exponents).placed(self.states, self.chain.size)
+
+    def _rates(self) -> tuple[Floats, Integers | None]:
+        moves = self.chain.moves
+        exponents = None if moves.exponents is None else moves.exponents[self.places]
+        return moves.mantissas[self.places], exponents
+
+    def _order(self) -> Integers:
+        """Take class after class, each before those that lead to it, and keep each one sparse."""
+        size, inside = len(self.states), self.heads >= 0
+        tails, heads = np.repeat(np.arange(size), np.diff(self.bounds))[inside], self.heads[inside]
+        links = csr_array((np.ones(len(heads)), (tails, heads)), shape=(size, size))
+        # SciPy numbers the classes as its search completes them. Any order would be correct.
+        classes = csgraph.connected_components(links, connection="strong")[1]
+        within = classes[tails] == classes[heads]
+        links = csr_array((np.ones(within.sum()), (tails[within], heads[within])), (size, size))
+        return np.lexsort((sparing_order(links), classes))
 
 
 def sensitivity(chain: Chain, states: Any) -> float:
@@ -88,3 +132,8 @@ def _big_floats(mantissas: Floats, exponents: Integers | None) -> list[arf]:
     fractions, shifts = np.frexp(mantissas)
     wholes = np.ldexp(fractions, 53).astype(np.int64).tolist()
     return list(map(arf, zip(wholes, (exponents + shifts - 53).tolist(), strict=True)))
+
+
+def _rounded(numbers: list[arf]) -> tuple[Floats, Integers]:
+    wholes, powers = zip(*map(arf.man_exp, numbers), strict=True)
+    return np.array([float(int(x)) for x in wholes]), np.array(list(map(int, powers)))

@@ -1,43 +1,93 @@
 """Fast solves in doubles, with no promise. `certified` checks them."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.sparse import diags_array
-from scipy.sparse.linalg import splu
+from scipy.sparse import csgraph, csr_array, diags_array
+from scipy.sparse.linalg import spilu, splu
 
 from driftlab_base import Progress
 from markov.chains.chain import Chain
-from markov.chains.vectors import Floats, Mask
+from markov.chains.vectors import Floats, Integers, Mask
+
+if TYPE_CHECKING:
+    from markov.solvers.sweeps import Sweeps
+
+# LU takes at most states·bandwidth² steps. Below this it is done before Numba could be loaded.
+QUICK_STEPS = 1e9
+MAX_REORDERED_MOVES = 100_000
+# The transpose of a CSR matrix is in CSC form already, and needs no pivoting: its columns are
+# diagonally dominant.
+SUPERLU: dict[str, Any] = {
+    "permc_spec": "MMD_AT_PLUS_A",
+    "diag_pivot_thresh": 0,
+    "options": {"SymmetricMode": True},
+}
 
 
 class Approximation:
-    """Solves by sparse LU."""
+    """Solves by sweeps if the system is large and they converge, and otherwise by sparse LU."""
 
     def __init__(self, chain: Chain, inner: Mask, progress: Progress) -> None:
         self.chain, self.inner, self.progress = chain, inner, progress
-        self.states = np.flatnonzero(inner)
-        self.method = "sparse LU"
+        self.sweeps: Sweeps | None = None
+        if not self._is_quick():
+            from markov.solvers import sweeps
+
+            with np.errstate(all="ignore"):
+                self.sweeps = sweeps.Sweeps(chain, inner, progress)
+
+    @property
+    def method(self) -> str:
+        """What solved the last system."""
+        return "sparse LU" if self.sweeps is None else "Gauss-Seidel with GMRES"
 
     def __call__(self, right: Floats, transposed: bool, aim: float) -> Floats | None:
+        if self.sweeps is not None and (x := self.sweeps(right, transposed, aim)) is not None:
+            return x
+        self.sweeps = None
         if self._factors is None:
             return None
         x = np.zeros_like(right)
-        x[self.states] = self._factors.solve(right[self.states], "N" if transposed else "T")
+        x[self.inner] = self._factors.solve(right[self.inner], "N" if transposed else "T")
         return x
+
+    def _is_quick(self) -> bool:
+        size, moves = np.count_nonzero(self.inner), self.chain.moves
+        if size**3 <= QUICK_STEPS:
+            return True
+        # Rows are sorted, so the farthest move of each is its first or its last.
+        some = np.flatnonzero(self.inner[:: 1 + size // 1000]) * (1 + size // 1000)
+        ends = moves.heads[[moves.bounds[some], moves.bounds[some + 1] - 1]]
+        if size * float(np.abs(ends - some).max(initial=0)) ** 2 <= QUICK_STEPS / 4:
+            return bool(size * _bandwidth(self._rates, np.arange(size)) ** 2 <= QUICK_STEPS)
+        if np.diff(moves.bounds).sum(where=self.inner) > MAX_REORDERED_MOVES:
+            return False
+        ranks = np.argsort(csgraph.reverse_cuthill_mckee(self._rates))
+        return bool(size * _bandwidth(self._rates, ranks) ** 2 <= QUICK_STEPS)
+
+    @cached_property
+    def _rates(self) -> csr_array:
+        states = np.flatnonzero(self.inner)
+        return self.chain.rates[states][:, states]
 
     @cached_property
     def _factors(self) -> Any:
-        rates = self.chain.rates[self.states][:, self.states]
-        system = diags_array(self.chain.exits[self.states], format="csr") - rates
+        system = diags_array(self.chain.exits[self.inner], format="csr") - self._rates
         try:
-            # The transpose is in CSC form already, and its columns are diagonally dominant.
-            return splu(
-                system.T,
-                permc_spec="MMD_AT_PLUS_A",
-                diag_pivot_thresh=0,
-                options={"SymmetricMode": True},
-            )
-        except RuntimeError:  # singular in doubles
+            return splu(system.T, **SUPERLU)
+        except (RuntimeError, MemoryError):  # singular in doubles, or past SuperLU's 32-bit sizes
             return None
+
+
+def sparing_order(graph: csr_array) -> Integers:
+    """Return for each state its place in an order of elimination that creates few new moves."""
+    dominant = diags_array(4.0 * (graph.nnz + 1) * np.ones(graph.shape[0]), format="csr") - graph
+    # SciPy offers its orderings only with a factorisation, so ask for one that drops everything.
+    return spilu(dominant.T, drop_tol=1, fill_factor=1, **SUPERLU).perm_c
+
+
+def _bandwidth(rates: csr_array, ranks: Integers) -> float:
+    tails = np.repeat(ranks, np.diff(rates.indptr))
+    return float(np.abs(tails - ranks[rates.indices]).max(initial=0))

@@ -39,7 +39,7 @@ class Elimination:
         rows: The rates between the states of the system. They are used up.
         exits: The rate at which each state leaves the system.
         exact: Whether the numbers are fractions, whose dense remainder FLINT can solve.
-        budget: Give up after this many updates.
+        budget: Give up if more updates than this are in sight.
     """
 
     def __init__(
@@ -66,7 +66,7 @@ class Elimination:
             if exact and cost > max(DENSE_STEP, (DENSE_SHARE * len(queued)) ** 2):
                 break
             budget -= cost
-            if budget < 0:
+            if budget < cost * len(queued) / 3:  # later steps are rarely cheaper
                 raise TooMuchWorkError
             progress(len(self.steps), len(rows))
             del queued[state]

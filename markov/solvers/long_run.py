@@ -42,8 +42,6 @@ class LongRun:
         self.recurrent = closed[labels] & self.reached
         members = np.flatnonzero(self.recurrent)
         _, first, numbers = np.unique(labels[members], return_index=True, return_inverse=True)
-        if chain.dropped != 0 and len(first) > 1:
-            raise TooCoarseError
         self.classes = np.zeros(chain.size, dtype=np.int64)
         """The number of each recurrent state's class."""
         self.classes[members] = numbers
@@ -52,7 +50,11 @@ class LongRun:
         for number, size in enumerate(np.bincount(numbers).tolist()):
             if size > SMALL_CLASS:
                 self.anchors[number] = _busy_state(chain, int(self.anchors[number]), size)
-        inner = (self.reached if chain.dropped != 0 else self.recurrent).copy()
+        inner = self.recurrent.copy()
+        if chain.dropped != 0 and not all(map(self._is_closed, range(len(first)))):
+            if len(first) > 1:
+                raise TooCoarseError
+            inner = self.reached.copy()
         inner[self.anchors] = False
         self.excursions = System(chain, inner, progress)
         """The chain inside the closed classes, until it is at an anchor."""
@@ -68,8 +70,7 @@ class LongRun:
         per_class = self._per_excursion(reward) / self._per_excursion(reward.of(self.reached))
         if len(self.anchors) == 1:
             return per_class[self.classes].only(self.reached)
-        settled = per_class[self.classes].only(self.recurrent)
-        return settled + self._approach.total(self.chain.after_move(settled), focus)
+        return self._approach.on_leaving(per_class[self.classes].only(self.recurrent), focus)
 
     def shares(self, start: Values) -> Values:
         """Return the long-run share of time in each state, from a distribution."""
@@ -83,6 +84,11 @@ class LongRun:
         arrivals = start + self.chain.inflow(self._approach.visits(start, focus))
         weights = arrivals.only(self.recurrent).gathered(self.classes, count)
         return visits * (weights / lengths)[self.classes]
+
+    def _is_closed(self, number: int) -> bool:
+        """Return whether no dropped move leaves a class either."""
+        members = self.recurrent & (self.classes == number)
+        return not self.chain.may_drop(members, ~members)
 
     def _per_excursion(self, reward: Values) -> Values:
         """Return for each anchor the expected reward from one step there until the next."""

@@ -51,10 +51,7 @@ class Passage:
 
     def probabilities(self, focus: Vector | None = None) -> Vector:
         """Return for each state the probability of ever hitting the target."""
-        certain = self.kind.of(self.question.target | self.sure)
-        if not self.chances.inner.any():
-            return certain
-        return certain + self.chances.total(self.chain.after_move(certain), focus)
+        return self.chances.on_leaving(self.kind.of(self.question.target | self.sure), focus)
 
     def variance(self, reward: Vector, means: Vector, weights: Vector) -> Vector:
         """Return the variance of the total reward from a start, given its mean from each state."""

@@ -6,15 +6,15 @@ expected number of visits from the start b.
 """
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
-from flint import arb
 
 from driftlab_base import Progress, silent
 from markov.chains import graph
 from markov.chains.chain import Chain
 from markov.chains.questions import TooCoarseError
-from markov.chains.vectors import Balls, Mask, Rationals, Values, Vector
+from markov.chains.vectors import Balls, Mask, Rationals, Values, Vector, reduce_runs
 from markov.solvers.accurate import ExactSolver, StiffSolver, sensitivity
 from markov.solvers.approximate import Approximation
 from markov.solvers.certified import Certified
@@ -59,18 +59,31 @@ class System:
         """Return the expected number of steps from each state until the chain leaves."""
         return self._solve(start, focus, transposed=True)
 
-    def _solve(self, right: Values, focus: Vector | None, transposed: bool) -> Values:
-        right = right.only(self.inner)
-        if not right.support().any():
-            return right
-        if isinstance(right, Rationals):
+    def on_leaving(self, values: Values, focus: Vector | None = None) -> Values:
+        """Return for each state the expected value of the first state that is not inner."""
+        values, moves = values.only(~self.inner), self.chain.moves
+        near = reduce_runs(np.logical_or, values.support()[moves.heads], moves.bounds)
+        states = np.flatnonzero(near & self.inner)
+        right = self.chain.after_kept_move(values, states).placed(states, self.chain.size)
+        return values + self._solve(right, focus, transposed=False, outside=values)
+
+    def _solve(
+        self, right: Values, focus: Vector | None, transposed: bool, outside: Vector | None = None
+    ) -> Values:
+        x = right = right.only(self.inner)
+        if right.support().any() and isinstance(right, Rationals):
             self._methods["exact elimination"] = None
-            return self._exact.solve(right, transposed)  # type: ignore[return-value]
-        weights = None if focus is None else focus.enclosed()
-        x = self._signed(right.enclosed(), weights, transposed)
-        if self.chain.dropped != 0:
-            x = self._with_dropped(x, weights, transposed)
-        return x  # type: ignore[return-value]
+            return cast(Values, self._exact.solve(right, transposed))
+        if isinstance(right, Balls) and self.inner.any():
+            weights = None if focus is None else focus.enclosed()
+            found = self._signed(right, weights, transposed)
+            if self.chain.dropped != 0:
+                if not transposed and _is_ones(right, self.inner):
+                    self._times = found.magnitudes()
+                whole = found if outside is None else found + outside.enclosed()
+                found = found.widened(self._dropped_error(whole, weights, transposed))
+            x = cast(Values, found)
+        return x
 
     def _signed(self, right: Balls, focus: Balls | None, transposed: bool) -> Balls:
         """Solve for the positive part, the negative part and the radii, which no method mixes."""
@@ -116,25 +129,28 @@ class System:
         search = graph.reachable if transposed else graph.reaching
         return search(self.chain, support, ~self.inner) & self.inner
 
-    def _with_dropped(self, x: Balls, focus: Balls | None, transposed: bool) -> Balls:
-        """Add the most that the dropped moves can change: each step's risk, times the steps."""
-        sizes = x.magnitudes()
+    def _dropped_error(self, x: Balls, focus: Balls | None, transposed: bool) -> Balls:
+        """Return the most that the dropped moves can change: each step's risk, times the steps."""
+        sizes, dropped = x.magnitudes(), self.chain.dropped
+        if not sizes.support().any():
+            return sizes
         extent = sizes.total() if transposed else sizes.largest()[1]
         longest = self._times.largest()[1]
-        risk = 2 * self.chain.dropped * longest.ball()
+        risk = 2 * dropped * longest.ball()
         if not risk < 0.5:
             raise TooCoarseError(DROPPED_TOLERANCE / 16 / longest.ball())
-        error = extent * Balls.of_scalars([2 * self.chain.dropped / (1 - risk)])
+        error = extent * Balls.of_scalars([2 * dropped / (1 - risk)])
         error = error * (longest[np.zeros(len(x), dtype=int)] if transposed else self._times)
-        error = error.only(self.inner)
-        wanted, found = (sizes, error) if focus is None else (focus.dot(sizes), focus.dot(error))
-        if not wanted.support()[found.support()].all():
-            raise TooCoarseError
-        used = found.support()
-        excess = (found[used] / wanted[used]).largest()[1].ball() if used.any() else arb(0)
-        if excess > DROPPED_TOLERANCE:
-            raise TooCoarseError(self.chain.dropped * DROPPED_TOLERANCE / 16 / excess)
-        return x.widened(error)
+        error = found = error.only(self.inner)
+        if focus is not None:
+            sizes, found = focus.magnitudes().dot(sizes), focus.magnitudes().dot(error)
+        if (used := found.support()).any():
+            if not sizes.support()[used].all():
+                raise TooCoarseError
+            excess = (found[used] / sizes[used]).largest()[1].ball()
+            if excess > DROPPED_TOLERANCE:
+                raise TooCoarseError(dropped * DROPPED_TOLERANCE / 16 / excess)
+        return error
 
     @cached_property
     def _times(self) -> Balls:
@@ -167,3 +183,7 @@ def _is_tight(x: Balls, focus: Balls | None, tolerance: float) -> bool:
     if focus is None:
         return False
     return bool(focus.magnitudes().dot(x).relative_errors()[0] <= tolerance)
+
+
+def _is_ones(values: Balls, where: Mask) -> bool:
+    return values.exponent is None and bool((values.mid == 1).all(where=where))

@@ -1,0 +1,126 @@
+"""The transition graph of a small chain."""
+
+from fractions import Fraction
+from typing import Any
+
+import networkx
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyArrowPatch
+
+from driftlab.plots.canvas import COLOURS, draw, literal, new_figure
+from driftlab_base import InputError
+from markov.chains.chain import Chain
+from markov.chains.derived import DerivedChain
+from markov.chains.structure import Structure, structure, transition_graph
+from markov.models.algorithms import Model
+
+MAX_STATES, MAX_MOVES = 200, 2000
+# Beyond this many moves, the width of an arrow alone shows its probability.
+MAX_LABELLED_MOVES = 45
+ROLES = {"target": COLOURS[2], "trap": COLOURS[1], "recurrent": COLOURS[5], "transient": "#DDDDDD"}
+RADIUS = 11  # points
+INK = "#444444"
+
+
+@draw.register(Model)
+@draw.register(Chain)
+def _draw_source(source: Model | Chain, target: Any = None) -> Figure:
+    _require_small(
+        np.prod(source.problem.shape if isinstance(source, Model) else source.shape, dtype=float)
+    )
+    return _draw_structure(structure(source, target))
+
+
+@draw.register
+def _draw_structure(found: Structure) -> Figure:
+    chain = found.chain
+    _require_small(chain.size, len(chain.moves.heads))
+    graph = transition_graph(chain)
+    graph.remove_edges_from(list(networkx.selfloop_edges(graph)))
+    places = _layout(chain, graph)
+    spans = np.ptp(places, axis=0)
+    figure = new_figure(*np.maximum(0.8 * spans + (1.2, 1.7), (4.5, 2.4)))
+    axes = figure.subplots()
+    is_line = spans[1] == 0
+    axes.update_datalim([places.min(axis=0) - 0.4, places.max(axis=0) + 0.4])
+    roles = _roles(found)
+    axes.scatter(*places.T, s=(2 * RADIUS) ** 2, c=[ROLES[role] for role in roles], zorder=3)
+    at = dict(zip(graph, places, strict=True))
+    for state, place in at.items():
+        name = ",".join(map(str, state)) if isinstance(state, tuple) else str(state)
+        size = 7.5 if len(name) < 5 else 6
+        axes.text(*place, literal(name), ha="center", va="center", fontsize=size, zorder=4)
+    for state, head, probability in graph.edges(data="probability"):
+        is_straight = np.abs(at[state] - at[head]).sum() == 1 or not isinstance(chain, DerivedChain)
+        bend = 0.0 if is_straight and not graph.has_edge(head, state) else 0.3 if is_line else 0.2
+        labelled = graph.number_of_edges() <= MAX_LABELLED_MOVES
+        _arrow(axes, at[state], at[head], bend, probability, labelled)
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.set_axis_off()
+    figure.suptitle(literal(chain.name), fontsize=9)
+    used = [role for role in ROLES if role in roles]
+    keys = [Line2D([], [], marker="o", linestyle="", color=ROLES[role]) for role in used]
+    figure.legend(keys, used, loc="outside lower center", ncols=len(used), handletextpad=0)
+    return figure
+
+
+def _require_small(states: float, moves: int = 0) -> None:
+    if states > MAX_STATES or moves > MAX_MOVES:
+        found = f"{states:,.0f} states" if states > MAX_STATES else f"{moves:,} moves"
+        raise InputError(
+            f"A drawing can show {MAX_STATES} states and {MAX_MOVES:,} moves, not {found}."
+        )
+
+
+def _layout(chain: Chain, graph: "networkx.DiGraph[Any]") -> Any:
+    """Put a model's states on their grid, and others about one unit from their neighbours."""
+    if isinstance(chain, DerivedChain):
+        return np.array([(*state, 0)[:2] for state in graph], dtype=float)
+    if chain.size < 3:
+        return np.array([(1.5 * row, 0.0) for row in range(chain.size)])
+    lengths = dict(networkx.shortest_path_length(graph.to_undirected()))
+    apart = 1 + max(max(row.values()) for row in lengths.values())
+    distances = {state: dict.fromkeys(graph, apart) | row for state, row in lengths.items()}
+    places = np.array(list(networkx.kamada_kawai_layout(graph, dist=distances).values()))
+    places = places @ np.linalg.svd(places, full_matrices=False)[2].T  # the long side lies flat
+    gaps = np.linalg.norm(places[:, None] - places, axis=2) + np.diag(np.full(len(places), np.inf))
+    return places * min(1.3 / np.median(gaps.min(axis=1)), 20 / np.ptp(places))
+
+
+def _roles(found: Structure) -> list[str]:
+    roles = np.where(found.closed[found.labels], "recurrent", "transient")
+    if found.target is not None:
+        roles[found.is_trap[found.labels]] = "trap"
+        roles[found.target] = "target"
+    return list(roles)
+
+
+def _arrow(
+    axes: Axes, tail: Any, head: Any, bend: float, probability: float, labelled: bool
+) -> None:
+    arrow = FancyArrowPatch(
+        tail,
+        head,
+        arrowstyle="-|>",
+        connectionstyle=f"arc3,rad={-bend}",
+        mutation_scale=8,
+        shrinkA=RADIUS,
+        shrinkB=RADIUS,
+        linewidth=0.3 + 1.7 * probability,
+        color=INK,
+    )
+    axes.add_patch(arrow)
+    normal = np.array([tail[1] - head[1], head[0] - tail[0]])
+    middle = (tail + head) / 2 + normal * bend / 2
+    axes.update_datalim([middle])
+    if labelled:
+        simple = Fraction(probability).limit_denominator(64)
+        text = (
+            str(simple) if abs(simple - probability) < 1e-12 * probability else f"{probability:.2g}"
+        )
+        offset = tuple(normal / np.linalg.norm(normal) * (10, 6))
+        style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 6.5, "color": INK}
+        axes.annotate(text, tuple(middle), offset, textcoords="offset points", **style)

@@ -1,0 +1,151 @@
+"""Gauss–Seidel sweeps, accelerated by GMRES.
+
+Chains of search heuristics are nearly acyclic. In a good order, a sweep is exact except for the few
+moves that lead to a later state, so GMRES needs only their heads as unknowns.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, gmres
+
+from driftlab_base import Progress
+from driftlab_base.jit import kernel
+from markov.chains.chain import Chain
+from markov.chains.vectors import UNIT, Floats, Mask
+from markov.solvers.ordering import ABSENT, Indices, order_states, ranks_of, unsigned
+
+RESTART = 40
+MAX_SWEEPS = 800
+# A small group is swept this often in a row, which all but solves it.
+MAX_PASSES = 24
+
+
+class Sweeps:
+    """An approximate solver for the system on the `inner` states."""
+
+    def __init__(self, chain: Chain, inner: Mask, progress: Progress) -> None:
+        moves, self.progress = chain.moves, progress
+        self.order, groups = order_states(chain, inner)
+        size, count = len(self.order), len(moves.heads)
+        self.holding = 1 / chain.exits.take(self.order)
+        jumps = np.zeros(size + 1, np.uint32), np.empty(count, np.uint32), np.empty(count)
+        returns, ranks = np.zeros(size, dtype=bool), ranks_of(self.order, chain.size)
+        given = unsigned(moves.bounds), unsigned(moves.heads), moves.doubles
+        _arrange(*given, self.holding, ranks, self.order, *jumps, returns)
+        self.feedback = np.flatnonzero(returns)
+        # Runs of single states take turns with groups.
+        cuts = np.r_[0, groups.ravel(), size].astype(np.uint32)
+        passes = min(MAX_PASSES, size // max(1, 2 * int(np.diff(groups).sum()))) or 1
+        self.plan: tuple[Any, ...] = *jumps, cuts, passes
+
+    def __call__(self, right: Floats, transposed: bool, aim: float) -> Floats | None:
+        """Return the solution, or None if the sweeps converge too slowly."""
+        given = right.take(self.order) * (1 if transposed else self.holding)
+        x, inflows = np.zeros_like(given), np.zeros_like(given)
+
+        def sweep(guess: Floats, weight: float) -> Floats:
+            if not transposed:
+                x[self.feedback] = guess
+                _sweep_values(*self.plan, given, weight, x)
+                return x[self.feedback]
+            inflows[self.feedback] = guess
+            _sweep_flows(*self.plan, given, weight, x, inflows)
+            return inflows[self.feedback]
+
+        constant = sweep(np.zeros(len(self.feedback)), 1.0)
+        if constant.any():
+            fixed = self._fixed_point(lambda guess: guess - sweep(guess, 0.0), constant, aim)
+            if fixed is None:
+                return None
+            sweep(fixed, 1.0)
+        solution = np.zeros_like(right)
+        solution[self.order] = x * self.holding if transposed else x
+        return solution
+
+    def _fixed_point(self, apply: Any, constant: Floats, aim: float) -> Floats | None:
+        operator = LinearOperator((len(constant),) * 2, apply, dtype=np.float64)
+        guess, residual = np.zeros_like(constant), constant
+        first = size = float(np.linalg.norm(constant))
+        for sweeps in range(RESTART, MAX_SWEEPS, RESTART):
+            goal = max(aim, 8 * UNIT * float(np.linalg.norm(guess)), 8 * UNIT * first)
+            step, failed = gmres(operator, residual, rtol=0, atol=goal, restart=RESTART, maxiter=1)
+            guess += step
+            if not failed:
+                return guess
+            residual = constant - apply(guess)
+            before, size = size, float(np.linalg.norm(residual))
+            if size <= 64 * UNIT * np.linalg.norm(guess):  # rounding allows no better
+                return guess
+            if not size * (size / before) ** ((MAX_SWEEPS - sweeps) / RESTART) < goal:
+                return None
+            self.progress(np.log(first / size), np.log(first / goal))
+        return None
+
+
+@kernel
+def _arrange(
+    bounds: Indices,
+    heads: Indices,
+    rates: Floats,
+    holding: Floats,
+    ranks: Indices,
+    order: Indices,
+    new_bounds: Indices,
+    new_heads: Indices,
+    shares: Floats,
+    returns: Mask,
+) -> None:
+    """Copy the jump chain in the new order, and mark the heads of moves to a later state."""
+    filled = 0
+    for rank in range(len(order)):
+        state = order[rank]
+        for move in range(bounds[state], bounds[state + 1]):
+            head = ranks[heads[move]]
+            if head != ABSENT:
+                new_heads[filled], shares[filled] = head, rates[move] * holding[rank]
+                filled += 1
+                if head > rank:
+                    returns[head] = True
+        new_bounds[rank + 1] = filled
+
+
+@kernel
+def _sweep_values(
+    bounds: Indices,
+    heads: Indices,
+    shares: Floats,
+    cuts: Indices,
+    passes: int,
+    given: Floats,
+    weight: float,
+    x: Floats,
+) -> None:
+    for run in range(len(cuts) - 1):
+        for _ in range(passes if run % 2 else 1):
+            for state in range(cuts[run], cuts[run + 1]):
+                total = weight * given[state]
+                for move in range(bounds[state], bounds[state + 1]):
+                    total += shares[move] * x[heads[move]]
+                x[state] = total
+
+
+@kernel
+def _sweep_flows(
+    bounds: Indices,
+    heads: Indices,
+    shares: Floats,
+    cuts: Indices,
+    passes: int,
+    given: Floats,
+    weight: float,
+    x: Floats,
+    inflows: Floats,
+) -> None:
+    for run in range(len(cuts) - 2, -1, -1):
+        for repeat in range(passes if run % 2 else 1):
+            for state in range(cuts[run + 1] - 1, cuts[run] - 1, -1):
+                flow = inflows[state] + (0.0 if repeat else weight * given[state])
+                x[state], inflows[state] = flow + (x[state] if repeat else 0.0), 0.0
+                for move in range(bounds[state], bounds[state + 1]):
+                    inflows[heads[move]] += shares[move] * flow

@@ -1,0 +1,62 @@
+"""A computed number for every state, with what is known about its error."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markov.chains.vectors import Floats, Mask, Vector
+from markov.models.algorithms import Model
+from markov.result import INFINITY, Result
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class StateTable:
+    """A quantity for every state of a model or a chain. `table[state]` is one `Result`."""
+
+    quantity: str
+    entries: Vector
+    """The finite values, flat and at any magnitude."""
+    infinite: Mask
+    """The states whose value is infinite, in the shape of the table."""
+    method: str
+    source: Any = None
+
+    @property
+    def values(self) -> Floats:
+        """The table in doubles: `values[i, j]` for two counts. Raises if one does not fit."""
+        values = self.entries.enclosed().floats()[0]
+        if np.isinf(values).any():
+            raise OverflowError("No float holds some of these values; use table[state].ball.")
+        return np.where(self.infinite, np.inf, values.reshape(self.infinite.shape))
+
+    @property
+    def error_bounds(self) -> Floats:
+        """A bound on the error of each of `values`."""
+        return self.entries.enclosed().floats()[1].reshape(self.infinite.shape)
+
+    @property
+    def exact(self) -> NDArray[Any] | None:
+        """The table of fractions, if they were asked for, with `math.inf` where it is infinite."""
+        if self.entries.fraction() is None:
+            return None
+        fractions = np.array([self.entries.fraction(k) for k in range(len(self.entries))])
+        return np.where(self.infinite, np.inf, fractions.reshape(self.infinite.shape))
+
+    def __getitem__(self, state: Any) -> Result:
+        if isinstance(self.source, Model):
+            row = int(np.ravel_multi_index(self.source.problem.state(state), self.infinite.shape))
+        else:
+            row = self.source.index(state)
+        details = {"quantity": self.quantity, "method": self.method, "source": self.source}
+        if self.infinite.flat[row]:
+            return Result(ball=INFINITY, **details)
+        return Result(ball=self.entries.ball(row), exact=self.entries.fraction(row), **details)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.values, dtype=dtype)
+
+    def __repr__(self) -> str:
+        shape = " × ".join(map(str, self.infinite.shape))
+        return f"{self.quantity} for each of {shape} states ({self.method})"
