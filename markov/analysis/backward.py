@@ -15,7 +15,16 @@ from numpy.typing import NDArray
 
 from driftlab_base import InputError, Progress
 from markov.analysis import kernels
-from markov.analysis.step import MAX_WORK, RELATIVE, UNDERFLOW, WORK_PER_CALL, Step, compound
+from markov.analysis.step import (
+    MAX_WORK,
+    RELATIVE,
+    UNDERFLOW,
+    WORK_PER_CALL,
+    Step,
+    compound,
+    held,
+    in_units,
+)
 from markov.chains.chain import Chain
 from markov.chains.questions import TooCoarseError
 from markov.chains.vectors import (
@@ -145,6 +154,11 @@ class Powers:
         """Return a vector as a matrix."""
         return arb_mat(len(values), 1, self._balls(values))
 
+    @staticmethod
+    def vector(matrix: arb_mat) -> Balls:
+        """Return a row or a column as a vector."""
+        return Balls.of_scalars(map(held, matrix.entries()))
+
     def _balls(self, values: Vector) -> list[arb]:
         if values.fraction() is None if len(values) else True:
             return [values.ball(k) for k in range(len(values))]
@@ -164,7 +178,7 @@ class PowerSteps:
         with ctx.workprec(self.powers.precision):
             for level in reversed(range(steps.bit_length() + 1)):  # keeps the recursion shallow
                 vector = self._known(steps >> level << level)
-        return Balls.of_scalars(vector.entries())
+        return self.powers.vector(vector)
 
     def _at(self, steps: int) -> arb_mat:
         if steps == 0:
@@ -200,14 +214,14 @@ class Sweep:
     ) -> None:
         step, self._summed, self._progress = Step(chain, live), summed, progress
         rates = step.rates if live.all() else step.rates[live][:, live]
-        self._matrix, self._missing = kernels.lay_out(rates, step.stay[live]), step.missing
+        self._matrix = kernels.lay_out(rates, step.stay[live], np.array([len(values)]))
+        self._missing = step.missing
         self._width = max(2, int(np.diff(rates.indptr).max())) + 1
         self._rounding = compound(step.errors[live].max(), UNIT, self._width + summed)
-        self._ends = np.array([len(values)], dtype=np.uint32)
         self.entries = len(values) + int(rates.nnz) + (CALL_WORK + len(values) if summed else 16)
         """The cost of one step."""
         power = int(values.exponents().max()) - TOP_BITS
-        vector, radii = values.over(power)
+        vector, radii = in_units(values, power)
         is_relative = (radii <= 1000 * RELATIVE * vector) & (vector > 0)
         rounding = compound(0, (radii[is_relative] / vector[is_relative]).max(initial=0))
         errors = np.where(is_relative, 0, 2 * radii + np.abs(np.minimum(vector, 0)))
@@ -281,11 +295,11 @@ class Sweep:
     def _multiplied(self, vector: Floats, steps: int, total: Floats | None) -> list[Floats]:
         """Return the last two vectors. All but the last are added to `total`."""
         pair, each = [vector.copy(), np.empty(len(vector))], steps if total is None else 1
-        sums, last = np.empty((each, 1)), np.empty((each, 2))
+        sums, last = np.zeros((each, 1)), np.empty((each, 2))
         for _ in range(steps // each):
             if total is not None:
                 total += pair[0]
-            kernels.multiply(self._matrix, pair[0], pair[1], self._ends, sums, last, math.inf)
+            kernels.multiply(self._matrix, pair[0], pair[1], sums, last, math.inf)
             if each % 2:
                 pair.reverse()
         return pair

@@ -23,14 +23,15 @@ from markov.analysis.step import (
     SCALE_BITS,
     UNDERFLOW,
     Step,
+    in_units,
     read_time,
     refuse_work,
 )
 from markov.analysis.totals import SHORT_HORIZON
-from markov.analysis.walk import FORWARD, LEAK, SUMS_PER_CALL, Stretch, Walk, finer_leak
+from markov.analysis.walk import FORWARD, LEAK_OF_MEANS, SUMS_PER_CALL, Stretch, Walk, finer_leak
 from markov.chains.questions import Question, answer, needs_whole_grid
 from markov.chains.starts import Source, read_start
-from markov.chains.vectors import UNIT, Balls, Floats, Integers, Rationals, Vector, scale
+from markov.chains.vectors import UNIT, Floats, Integers, Rationals, Vector, scale
 from markov.hitting import hitting_time
 from markov.models.algorithms import Model
 from markov.numbers import Number, rational, short_text
@@ -176,7 +177,7 @@ def _columns(
     assert question.weights is not None
     step, last = Step(question.chain, question.reached), int(times[-1])
     mixing = Mixing(question, progress) if last > 8 * SHORT_HORIZON else None
-    walk = Walk(step, question.weights, LEAK, levels.of_state)
+    walk = Walk(step, question.weights, LEAK_OF_MEANS, levels.of_state)
     walking = min(last, mixing.settling_steps if mixing else last) * walk.entries
     squaring = Powers.work(int(question.reached.sum()), last)
     if min(walking, squaring) > MAX_WORK:
@@ -221,8 +222,8 @@ def _squared(
         with ctx.workprec(powers.precision):
             for factor in factors:
                 row *= factor
-        shares = Balls.of_scalars(row.entries()).gathered(levels.of_state[live], count)
-        mass, radii = shares.over(-SCALE_BITS)
+        shares = powers.vector(row).gathered(levels.of_state[live], count)
+        mass, radii = in_units(shares, -SCALE_BITS)
         rounding, lost = UNIT * (count + 8), np.maximum(radii - 8 * UNIT * mass, 0).sum()
         errors = np.array([[0], [2 * lost + count * UNDERFLOW], [rounding]])
         yield Stretch(time, np.arange(count), mass[None, :], *errors)

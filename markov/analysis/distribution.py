@@ -238,8 +238,8 @@ class _Search:
             if level == 1 or (high >= LATE and not excess(high) < 0 and self._is_bounded()):
                 high = self.question.chain.size  # no path without a cycle is longer
                 break
-            # Growing by an eighth, a walk does not overshoot by much.
-            high += 1 << max(high.bit_length() - 4, 0)
+            # Growing by an eighth, a walk does not overshoot by much. Later times cost no more.
+            high += 1 << max(high.bit_length() - (4 if high < MAX_POINTS else 1), 0)
             if high > MAX_TIME:
                 refuse_work(high, "use a smaller n")
         low = _least(lambda time: not excess(time) < 0, 0, high)

@@ -139,7 +139,7 @@ def _check_far_moves(question: Question, values: Vector) -> None:
     """A potential that grows fast gives weight to mutations that are otherwise negligible."""
     if question.chain.dropped != 0 and (used := values.support()).any():
         sizes = values.enclosed()[used].magnitudes()
-        negligible = UNIT * -(-sizes).largest()[1].ball() / sizes.largest()[1].ball()
+        negligible = UNIT * arb((1, -int(np.ptp(sizes.exponents())) - 1))
         if question.chain.dropped > negligible:
             raise TooCoarseError(negligible)
 

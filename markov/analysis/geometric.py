@@ -13,7 +13,7 @@ from flint import arb, ctx
 
 from driftlab_base import Progress
 from markov.analysis.backward import Sweep
-from markov.analysis.step import TOLERANCE
+from markov.analysis.step import TOLERANCE, held
 from markov.chains.chain import Chain
 from markov.chains.vectors import Balls, Mask
 from markov.solvers.system import System
@@ -49,7 +49,9 @@ class Geometric:
             self._time = max(FIRST_STEPS, self._time * 3 // 2)
             current, (low, high) = self._sweep.current(self._time), self._modes
             used = low.vector.mid > low.vector.rad
-            least = -(-current[used] / low.vector[used]).largest()[1].ball().upper()
+            least = arb(0)
+            if (current.mid > 2 * current.rad)[used].all():
+                least = (1 / (low.vector[used] / current[used]).largest()[1].ball()).lower()
             greatest = (current / high.vector).largest()[1].ball().upper()
             gap = float(greatest / least - 1) if least > 0 else math.inf
             if gap <= TOLERANCE or self._gap / 2 <= gap <= CLOSE:
@@ -74,10 +76,7 @@ class Geometric:
     def _factor(self, rate: arb, steps: int) -> arb:
         with ctx.workprec(128):
             exponent = (-rate).log1p() * steps
-            if self._summed:
-                return -exponent.expm1() / rate
-            # Below this, no exponent can be held any more.
-            return exponent.exp() if exponent > -(2**48) else arb(0, arb((1, -(2**48))))
+            return -exponent.expm1() / rate if self._summed else held(exponent.exp())
 
     def _slowest_modes(self) -> list[_Mode]:
         """Return ū with b, and u with a, or nothing if they do not come close."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from markov.analysis.step import UNDERFLOW
+from markov.analysis.step import UNDERFLOW, in_units
 from markov.analysis.walk import Stretch
 from markov.chains.vectors import Floats, Integers, Vector
 
@@ -15,7 +15,7 @@ class Levels:
         self.power = int(balls.magnitudes().largest()[1].exponents()[0]) * bool(
             balls.support().any()
         )
-        values, radii = balls.over(self.power)
+        values, radii = in_units(balls, self.power)
         self.values, self.of_state = np.unique(values, return_inverse=True)
         self.radii = np.zeros(len(self.values))
         np.maximum.at(self.radii, self.of_state, radii)

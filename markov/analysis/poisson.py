@@ -44,10 +44,13 @@ class Mixing:
             self.system = System(chain, inner, progress)
 
     @cached_property
+    def _times(self) -> Balls:
+        return self.system.total(Balls.of(self.system.inner))
+
+    @cached_property
     def times(self) -> Floats:
         """Bounds on the expected time from each state to an anchor, or to the stop."""
-        times = self.system.total(Balls.of(self.system.inner)).magnitudes()
-        return np.minimum(np.add(*times.floats()), 1e300)
+        return np.minimum(np.add(*self._times.magnitudes().floats()), 1e300)
 
     @property
     def patience(self) -> float:
@@ -71,35 +74,46 @@ class Mixing:
 
     def total(self, rewards: Vector, horizon: int) -> Answer:
         """Return the total reward within the horizon, with as narrow a bound as mixing allows."""
-        question, rewards = self.question, rewards.enclosed()
-        if self.long_run is None:
-            bias = table = self.system.total(rewards)
-        else:
-            gain = self.long_run.means(rewards)
-            bias = self.system.total(rewards - gain)
-            table = gain * horizon + bias
-        found = at_start(question, table, METHOD)
+        gain, bias = self._gain_and_bias(rewards.enclosed())
+        found = at_start(self.question, gain * horizon + bias, METHOD)
         sizes = bias.magnitudes()
         largest, inside = sizes.largest()[1].ball(), arb(0)
         if self.long_run is not None:
             inside = sizes.only(self.long_run.recurrent).largest()[1].ball()
         last = arb(0, (inside + self.still_out(horizon) * largest).min(largest))
-        wanted = (abs(found.ball.mid()) * TOLERANCE / 8).max(found.ball.rad())
+        wanted = (abs(found.ball.mid()) * TOLERANCE / 2).max(found.ball.rad())
         if not last.rad() <= wanted:
             stepped = self._last_term(bias, largest, horizon, wanted)
             last = stepped if stepped is not None and stepped.rad() < last.rad() else last
         return replace(found, ball=found.ball - last)
 
+    def _gain_and_bias(self, rewards: Balls) -> tuple[Balls, Balls]:
+        if self.long_run is None:
+            return Balls.of([0]), self.system.total(rewards)
+        chain, anchors = self.question.chain, self.long_run.anchors
+        if len(anchors) > 1:
+            gain = self.long_run.means(rewards)
+            return gain, self.system.total(rewards - gain)
+        # With one anchor, two solves give both: g is an excursion's reward over its length.
+        totals = self.system.total(rewards)
+        earned = rewards[anchors] + chain.after_move(totals, anchors)
+        gain = earned / (chain.after_move(self._times, anchors) + 1)
+        return gain, totals - gain * self._times
+
     def _last_term(self, bias: Balls, largest: arb, horizon: int, wanted: arb) -> arb | None:
         """Return x·P^H·b, by walking until the distribution can no longer move by much."""
         question, start = self.question, self.question.weights
         most, elsewhere = int(min(horizon, self.patience)), arb(0)
+        anchors = np.zeros(0, dtype=int) if self.long_run is None else self.long_run.anchors
+        # Every start soon meets the one anchor, and from then on is a walk from there.
+        from_anchor = start is None or self.still_out(horizon // 2) * largest < wanted / 16
+        if from_anchor := from_anchor and len(anchors) == 1:
+            start, most = (
+                Balls.of([1]).placed(anchors, question.chain.size),
+                min(most, horizon // 2),
+            )
         if start is None:
-            # Every start soon meets the one anchor, and from then on is a walk from there.
-            if self.long_run is None or len(self.long_run.anchors) > 1:
-                return None
-            start = Balls.of([1]).placed(self.long_run.anchors, question.chain.size)
-            most = min(most, horizon // 2)
+            return None
         walk = Walk(Step(question.chain, live_states(question)), start)
         if question.stops:
             walk.absorb(question.target)
@@ -109,7 +123,7 @@ class Mixing:
             distance = unscaled(walk.distance_to_limit(self.times))
             if distance * largest <= wanted or walk.work > MAX_WORK / 10:
                 break
-        if question.weights is None:
+        if from_anchor:
             elsewhere = 2 * self.still_out(horizon - walk.time)
         elif walk.time == horizon:
             distance = arb(0)

@@ -7,7 +7,16 @@ from flint import arb
 
 from driftlab_base import InputError
 from markov.chains.chain import Chain
-from markov.chains.vectors import UNIT, UPWARDS, Mask, long_sums
+from markov.chains.vectors import (
+    MAX_EXPONENT,
+    UNIT,
+    UPWARDS,
+    Floats,
+    Mask,
+    Vector,
+    long_sums,
+    scale,
+)
 from markov.numbers import integer
 
 # Mass is held times 2^1000, so that doubles follow it down to about 10^-600.
@@ -65,6 +74,19 @@ def compound(error: Any, each: Any, times: Any = 1) -> Any:
 def is_within(ball: arb, tolerance: float, floor: arb | int = 0) -> bool:
     """Return whether the radius is small against the value, or against `floor` if that is more."""
     return bool(ball.rad() <= abs(ball.mid()).max(floor).mid() * tolerance)
+
+
+def in_units(values: Vector, power: int) -> tuple[Floats, Floats]:
+    """Return midpoints and radii in units of 2^power. What is far smaller underflows."""
+    balls = values.enclosed()
+    shift = -power if balls.exponent is None else balls.exponent - power
+    return scale(balls.mid, shift), scale(balls.rad, shift)
+
+
+def held(ball: arb) -> arb:
+    """Replace a number that is too small for any exponent of `Balls` by a ball around zero."""
+    least = arb((1, -MAX_EXPONENT // 4))
+    return ball if ball == 0 or not abs(ball) < least else arb(0, least)
 
 
 def read_time(value: Any, name: str, least: int = 0) -> int:

@@ -19,6 +19,7 @@ from markov.analysis.step import (
     SCALE_BITS,
     Step,
     compound,
+    in_units,
     is_within,
     refuse_work,
 )
@@ -86,7 +87,7 @@ class Stepped:
         )
         below = below + self._at_once
         # The larger tail is better known as one less the smaller.
-        is_early = masses[0] + self._at_once.over(-SCALE_BITS)[0] < masses[1]
+        is_early = masses[0] + in_units(self._at_once, -SCALE_BITS)[0] < masses[1]
         return (
             below.only(is_early) + (-above + 1).only(~is_early),
             above.only(~is_early) + (-below + 1).only(is_early),

@@ -24,6 +24,7 @@ from markov.analysis.step import (
     WORK_PER_CALL,
     Step,
     compound,
+    in_units,
     refuse_work,
 )
 from markov.chains.chain import Chain
@@ -33,7 +34,9 @@ from markov.chains.vectors import UNIT, Floats, Integers, Mask, Vector, reduce_r
 FORWARD = "forward stepping"
 
 # At first a walk loses far less in a step than rounding does.
-LEAK = SCALE * 2.0**-59
+LEAK = SCALE * 2.0**-57
+# A function can be far larger where mass is lost than where the mass is.
+LEAK_OF_MEANS = LEAK / 64
 LEAST_LEAK = 2.0**-980
 SUMS_PER_CALL = 2**17
 # A window has a margin of this many moves, so that it lasts about as many steps as it costs.
@@ -73,12 +76,12 @@ class Walk:
     ) -> None:
         self.step, self.leak, self.levels, self.time = step, leak, levels, 0
         self.states = np.flatnonzero(start.support())
-        self.mass, radii = start[self.states].enclosed().over(-SCALE_BITS)
+        self.mass, radii = in_units(start[self.states], -SCALE_BITS)
         is_relative = (radii <= RELATIVE * self.mass) & (self.mass > 0)
         self.rounding = compound(0, (radii[is_relative] / self.mass[is_relative]).max(initial=0))
         self.lost = 2 * radii[~is_relative].sum() + UNDERFLOW * len(radii)
         self.work = 0.0
-        self.entries = 16 + np.count_nonzero(self.mass > leak) * (1 + step.rates.nnz // step.size)
+        self.entries = 16 + int((self.mass > leak).sum() * (1 + step.rates.nnz // step.size))
         """The multiplications in one step, at present."""
         self._margin, self._age, self._is_stale = 2 * MARGINS[0], WINDOW_LIFE[0], True
         self._reach = np.zeros(step.size)
@@ -109,8 +112,8 @@ class Walk:
             self._draw_window()
         room = min(WORK_PER_CALL // self.entries, SUMS_PER_CALL // len(self._ends))
         steps = max(1, min(most, room, WINDOW_LIFE[1] + self.time // 4))
-        sums, last = np.empty((steps, len(self._ends))), np.empty((steps, 2))
-        steps = kernels.multiply(self._matrix, *self._vectors, self._ends, sums, last, self.leak)
+        sums, last = np.zeros((steps, len(self._ends))), np.empty((steps, 2))
+        steps = kernels.multiply(self._matrix, *self._vectors, sums, last, self.leak)
         if steps % 2:
             self._vectors = self._vectors[1], self._vectors[0]
         self.mass, before = self._vectors[0][:-2], sums[:steps, :-1]
@@ -146,7 +149,7 @@ class Walk:
         is_better = rounding + lost / SCALE < otherwise / SCALE
         rounding = compound(np.where(is_better, rounding, 0), self._summing)
         lost = np.where(is_better, lost, otherwise)
-        mass = reduce_runs(np.add, self.mass, np.r_[0, self._ends[:-1]].astype(np.int64))
+        mass = reduce_runs(np.add, self.mass, np.r_[0, self._ends[:-1]])
         return Stretch(self.time, self._levels, mass[None, :], np.zeros(1), lost, rounding)
 
     def skip(self, steps: int, distance: float = np.inf) -> None:
@@ -189,7 +192,7 @@ class Walk:
         keys = states if self.levels is None else self.levels[states] * self.step.size + states
         levels, states = np.divmod(np.sort(keys), self.step.size)
         ends = np.flatnonzero(np.diff(levels, append=-1)) + 1
-        self._levels, self._ends = levels[ends - 1], np.append(ends, size + 2).astype(np.uint32)
+        self._levels, self._ends = levels[ends - 1], np.append(ends, size + 2)
 
         # The places -2 and -1, at the end of the vector, collect what is absorbed and what leaks.
         self._places[states] = np.arange(size)
@@ -214,7 +217,9 @@ class Walk:
         places = self._places[rows.indices]
         places[places < 0] += size + 2
         incoming = csr_array((rows.data, places, starts), shape=(size + 2,) * 2).T.tocsr()
-        self._matrix = kernels.lay_out(incoming, np.append(self.step.stay[states], [0, 0]))
+        self._matrix = kernels.lay_out(
+            incoming, np.append(self.step.stay[states], [0, 0]), self._ends
+        )
         terms = np.diff(incoming.indptr)
         roundings = max(2, terms[:-2].max(initial=0)) + 1
         self._rounding = compound(self.step.errors[states].max(initial=0), UNIT, roundings)
@@ -242,7 +247,7 @@ def finer_leak(chain: Chain, leak: float, value: arb, loss: arb) -> float | None
 
 def refined(chain: Chain, compute: Callable[[float], tuple[arb, arb]]) -> arb:
     """Return the value from `compute(leak)`, which also gives the error that lost mass causes."""
-    leak: float | None = LEAK
+    leak: float | None = LEAK_OF_MEANS
     while leak is not None:
         value, loss = compute(leak)
         leak = finer_leak(chain, leak, value, loss)
