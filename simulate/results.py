@@ -3,17 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftlab_base import InputError
 from markov import Model
+from markov.expressions.nodes import COUNTS
 from markov.models.game import Formula, State
 from simulate.functions import rules
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Columns = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -38,8 +41,10 @@ class Sample(Runs):
     values: Integers | Floats
     """For a run that did not finish, the value when it was stopped."""
     finished: NDArray[np.bool_]
-    max_steps: int
-    """The horizon, or the number of iterations at which runs were cut off."""
+    horizon: int | None = None
+    """The number of states in each run, if runs did not stop at a target."""
+    max_steps: int | None = None
+    """Otherwise, the number of iterations after which they were cut off."""
     stuck: int = 0
     """How many of the censored runs were seen to be in a state that they can never leave."""
 
@@ -57,6 +62,12 @@ class Sample(Runs):
     def stderr(self) -> float | None:
         """The standard error of the mean, or None if there is none."""
         return None if self.censored else standard_error(self.values)
+
+    def columns(self) -> Columns:
+        """Return the runs as a table, which `pandas.DataFrame` takes."""
+        name = "iterations" if self.quantity == "T" else self.quantity
+        table: Columns = {"run": np.arange(self.runs), name: self.values}
+        return table if self.horizon else table | {"censored": (~self.finished).astype(int)}
 
     def __repr__(self) -> str:
         runs = f"{self.runs:,} run{'s' * (self.runs > 1)}"
@@ -101,6 +112,17 @@ class ArchiveRuns(Sample):
     regrets: Floats
     """The total regret up to and including each time, laid out as `sizes` is."""
 
+    @property
+    def mean_final_size(self) -> float:
+        """The mean number of pairs in the archive at the end of the horizon."""
+        return float(self.sizes[:, -1].mean())
+
+    def columns(self) -> Columns:
+        return _over_time(self.times, {"size": self.sizes, "regret": self.regrets})
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\nmean size at the end = {self.mean_final_size:.4g}"
+
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Trajectories(Runs):
@@ -121,11 +143,20 @@ class Trajectories(Runs):
         """Return a row for each share: that quantile of a function of the state at each time."""
         return np.quantile(self.values(of), shares, axis=0, method="inverted_cdf")
 
+    def columns(self) -> Columns:
+        """Return the runs as a table, which `pandas.DataFrame` takes."""
+        return _over_time(self.times, dict(zip(COUNTS, self.counts, strict=False)))
+
     def __repr__(self) -> str:
         return (
             f"{self.runs:,} trajectories of {self.model}, at {len(self.times):,} times from 0 to "
             f"{self.times[-1]:,} (seed {self.seed})"
         )
+
+
+def _over_time(times: Integers, samples: Columns) -> Columns:
+    run, column = np.indices(next(iter(samples.values())).shape)
+    return {name: x.ravel() for name, x in ({"run": run, "time": times[column]} | samples).items()}
 
 
 def standard_error(values: Integers | Floats) -> float | None:

@@ -1,0 +1,97 @@
+"""The options that `simulate` and `validate` share."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from driftlab.commands.model_options import Case
+from driftlab.commands.parallel import Parallel
+from driftlab.commands.values import read_numbers
+from driftlab.terminal import progress_bar
+from driftlab_base import InputError, Progress
+
+if TYPE_CHECKING:
+    from simulate.runs import Options
+
+NO_CHAINS = (
+    "Runs need bit strings, which a chain file does not have, and a walk on its own matrix would "
+    "check nothing; use hitting-time, or validate --data with runtimes from elsewhere."
+)
+
+
+def text_option(metavar: str, description: str) -> Any:
+    """Declare an option whose default, if any, is in its description."""
+    return typer.Option(metavar=metavar, help=description, show_default=False)
+
+
+def whole_number(text: str | None, option: str, case: Case, least: int) -> int | None:
+    """Read one integer, such as 1e6 or 100*n."""
+    from markov.numbers import integer
+
+    if text is None:
+        return None
+    if len(numbers := read_numbers(text, option, case.names)) != 1:
+        raise InputError(f"{option} takes one number, not the list {text}.")
+    return integer(numbers[0], option, least)
+
+
+def refuse(reason: str, **given: object) -> None:
+    """Refuse each of these options that was given."""
+    for name, value in given.items():
+        if value is not None and value is not False:
+            raise InputError(f"--{name.replace('_', '-')} {reason}.")
+
+
+def progress_of(index: int, cases: Sequence[Case], overall: Progress) -> Progress:
+    """Report one case as a part of all."""
+    return lambda done, total: overall(index + done / max(total, 1), len(cases))
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How many runs to do, and for how long."""
+
+    runs: Annotated[
+        str | None, text_option("R", "Independent runs. Default: 1000; 10000 in validate.")
+    ] = None
+    seed: Annotated[
+        int | None, text_option("S", "Repeats the runs. Default: a fresh one, which is shown.")
+    ] = None
+    max_steps: Annotated[
+        str | None, text_option("K", "Censor runs after K iterations. May use n.")
+    ] = None
+    horizon: Annotated[
+        str | None, text_option("H", "The number of states in runs that do not stop. May use n.")
+    ] = None
+    where: Annotated[
+        str | None, text_option("COND", "Count the visits to a set, such as 'M >= 20'.")
+    ] = None
+
+    def cap(self, case: Case) -> int | None:
+        return whole_number(self.max_steps, "--max-steps", case, least=0)
+
+    def steps(self, case: Case) -> int | None:
+        return whole_number(self.horizon, "--horizon", case, least=1)
+
+    @contextmanager
+    def for_each(self, cases: Sequence[Case], parallel: Parallel) -> Iterator[list["Options"]]:
+        """Yield the options for each case's runs. All share a seed and a progress bar."""
+        from simulate.engine.streams import read_seed
+
+        seed = read_seed(self.seed)
+        counts = [whole_number(self.runs, "--runs", case, least=1) for case in cases]
+        with parallel.executor() as executor, progress_bar("Running") as progress:
+            # Local threads are left to `simulate`, which can then size its batches for them.
+            cluster = executor if parallel.scheduler else None
+            shared: Options = {"seed": seed, "workers": parallel.workers, "executor": cluster}
+            each: list[Options] = [
+                {**shared, "start": case.start, "progress": progress_of(index, cases, progress)}
+                for index, case in enumerate(cases)
+            ]
+            for options, count in zip(each, counts, strict=True):
+                if count is not None:
+                    options["runs"] = count
+            yield each

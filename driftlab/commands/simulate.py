@@ -1,0 +1,201 @@
+"""`driftlab simulate`: runs on real bit strings."""
+
+import csv
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import simulate as runs
+from driftlab.commands.groups import with_option_groups
+from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.parallel import Parallel
+from driftlab.commands.run_options import NO_CHAINS, RunOptions, refuse, text_option, whole_number
+from driftlab.output import Numeral, Output, Row
+from driftlab_base import InputError
+
+if TYPE_CHECKING:
+    from simulate import Sample, Trajectories
+    from simulate.runs import Options
+
+EXAMPLE = "Example: driftlab simulate --n 1000 --alpha 0.56 --beta 0.56 --runs 10000 --seed 1"
+QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
+# A table for people shows about this many times, unless --every asks for more.
+SHOWN_TIMES = 10
+SAVED_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What to note of runs that go on to a horizon."""
+
+    regret: Annotated[bool, typer.Option("--regret", help="Add up the regret.")] = False
+    archive: Annotated[
+        bool,
+        typer.Option("--archive", help="Keep Algorithm 2's archive; give its regret and size."),
+    ] = False
+    offered: Annotated[
+        str | None, text_option("WHICH", "The archive sees accepted (default) or every offspring.")
+    ] = None
+    empty_archive: Annotated[
+        bool, typer.Option("--empty-archive", help="The archive starts without the initial pair.")
+    ] = False
+    of: Annotated[
+        str | None, text_option("EXPR", "Follow this function of the state over time. Default: M.")
+    ] = None
+    every: Annotated[
+        str | None, text_option("K", "Steps between samples over time. Default: H/1000.")
+    ] = None
+
+
+@with_option_groups
+def simulate(
+    options: ModelOptions,
+    running: RunOptions,
+    measure: Measure,
+    parallel: Parallel,
+    output: Output,
+    save: Annotated[Path | None, text_option("FILE", "Write each run to a CSV file.")] = None,
+) -> None:
+    """Run the algorithm on real bit strings: to the target, or with --horizon for H states.
+
+    With --horizon, choose --where, --regret or --archive; otherwise trajectories are summarised.
+    """
+    if options.chain is not None:
+        raise InputError(NO_CHAINS)
+    _check_choices(options, running, measure)
+    if save is not None and (save.is_dir() or not save.parent.is_dir()):
+        raise InputError(f"--save must name a file in a folder that exists, unlike {save}.")
+    cases = options.cases()
+    with running.for_each(cases, parallel) as each, warnings.catch_warnings():
+        warnings.simplefilter("ignore", runs.CensoredRunsWarning)  # the output says so
+        results = [_run(*pair, running, measure) for pair in zip(cases, each, strict=True)]
+    pairs = list(zip(cases, results, strict=True))
+    of = measure.of or "M"
+    if isinstance(results[0], runs.Trajectories):
+        series = [_over_time(case, result, of) for case, result in pairs]
+        thinned = (rows if measure.every else _thinned(rows) for rows in series)
+        output.show([row for rows in series for row in rows], table=[r for t in thinned for r in t])
+    else:
+        output.show(
+            [{**case.labels, **_fields(result)} for case, result in pairs],
+            table=[{**case.labels, **_cells(result)} for case, result in pairs],
+            text=_sentences(results[0]) if len(results) == 1 else None,
+        )
+    if save is not None:
+        _save(save, pairs)
+    if output.plot is not None:
+        from driftlab.plots.runs import Sweep
+
+        output.draw(results[0] if len(results) == 1 else Sweep(results), of=of)
+
+
+def _check_choices(options: ModelOptions, running: RunOptions, measure: Measure) -> None:
+    over_time = {"of": measure.of, "every": measure.every}
+    if not measure.archive:
+        refuse("needs --archive", offered=measure.offered, empty_archive=measure.empty_archive)
+    if running.horizon is None:
+        chosen = {"where": running.where, "regret": measure.regret, "archive": measure.archive}
+        refuse("needs --horizon", **chosen, **over_time)
+        return
+    to_target = {"max_steps": running.max_steps, "target": options.target, "reward": options.reward}
+    refuse("is for runs that stop at a target, and with --horizon they do not", **to_target)
+    if running.where is not None:
+        refuse("does not go with --where", regret=measure.regret, archive=measure.archive)
+        refuse("does not go with --where", **over_time)
+    elif measure.archive:
+        refuse("does not go with --archive", of=measure.of)
+    elif measure.regret:
+        refuse("does not go with --regret", **over_time)
+
+
+def _run(case: Case, options: "Options", running: RunOptions, measure: Measure) -> Any:
+    model, horizon, cap = case.source, running.steps(case), running.cap(case)
+    every = whole_number(measure.every, "--every", case, least=1)
+    if horizon is None and case.reward is not None:
+        return runs.rewards(model, case.reward, target=case.target, max_steps=cap, **options)
+    if horizon is None:
+        return runs.hitting_times(model, target=case.target, max_steps=cap, **options)
+    if running.where is not None:
+        case.labels["where"] = running.where
+        return runs.occupation(model, running.where, horizon, **options)
+    if measure.archive:
+        offered: Any = (measure.offered or "accepted").lower()
+        empty = measure.empty_archive
+        case.labels.update(offered=offered, starts_empty=empty)
+        return runs.archive(
+            model, horizon, offered=offered, starts_empty=empty, every=every, **options
+        )
+    if measure.regret:
+        return runs.regret(model, horizon, **options)
+    model.problem.formula(measure.of or "M")  # a typing error should cost no runs
+    return runs.trajectories(model, horizon, every=every, **options)
+
+
+def _fields(result: "Sample") -> dict[str, object]:
+    from markov.hitting import state_text
+
+    names = ("quantity", "mean", "stderr", "runs", "censored", "iterations", "seed")
+    fields = {name: getattr(result, name) for name in names}
+    if result.horizon is None:
+        fields |= {"stuck": result.stuck, "max_steps": result.max_steps}
+    else:
+        fields["horizon"] = result.horizon
+    if isinstance(result, runs.HittingTimes):
+        fields |= {name: result.quantile(share) for name, share in QUARTILES.items()}
+    if isinstance(result, runs.ArchiveRuns):
+        fields["mean_final_size"] = result.mean_final_size
+    if result.worst_state is not None:
+        fields["worst_start"] = state_text(result.worst_state)
+    return fields
+
+
+def _cells(result: "Sample") -> dict[str, object]:
+    from simulate.results import rounded
+
+    mean, stderr = ("unknown", "") if result.mean is None else rounded(result.mean, result.stderr)
+    fields = _fields(result)
+    shown = ("horizon", "median", "mean_final_size", "runs", "censored", "worst_start", "seed")
+    cells = {f"mean {result.quantity}": Numeral(mean), "stderr": Numeral(stderr)}
+    return cells | {name.replace("_", " "): fields[name] for name in shown if name in fields}
+
+
+def _sentences(result: "Sample") -> str:
+    lines = [repr(result)]
+    if result.worst_state is not None:
+        lines.append(f"The worst start is {_fields(result)['worst_start']}.")
+    if result.censored > result.stuck:
+        lines.append("Allow more steps with --max-steps, or ask hitting-time for the exact mean.")
+    return "\n".join(lines)
+
+
+def _over_time(case: Case, result: "Trajectories", of: str) -> list[Row]:
+    quartiles = result.quantiles(of, list(QUARTILES.values()))
+    columns = {"time": result.times, "mean": result.values(of).mean(axis=0)}
+    columns |= dict(zip(QUARTILES, quartiles, strict=True))
+    shared = {**case.labels, "of": of, "runs": result.runs, "seed": result.seed}
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [shared | dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _thinned(rows: list[Row]) -> list[Row]:
+    return [*rows[: -1 : max(1, (len(rows) - 1) // SHOWN_TIMES)], rows[-1]]
+
+
+def _save(file: Path, pairs: Sequence[tuple[Case, Any]]) -> None:
+    with file.open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        for index, (case, result) in enumerate(pairs):
+            fixed = {name: case.labels[name] for name in case.names} | {"seed": result.seed}
+            columns = result.columns()
+            if index == 0:
+                writer.writerow([*fixed, *columns])
+            writer.writerows((*fixed.values(), *row) for row in _rows(list(columns.values())))
+
+
+def _rows(columns: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
+    for first in range(0, len(columns[0]), SAVED_AT_ONCE):
+        yield from zip(*(x[first : first + SAVED_AT_ONCE].tolist() for x in columns), strict=True)

@@ -1,0 +1,140 @@
+"""`driftlab validate`: runs, ours or someone else's, against the exact chain."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import simulate
+from driftlab.commands.groups import with_option_groups
+from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.parallel import Parallel
+from driftlab.commands.run_options import NO_CHAINS, RunOptions, progress_of, refuse, text_option
+from driftlab.commands.values import split_list
+from driftlab.output import Numeral, Output
+from driftlab.terminal import progress_bar
+from driftlab_base import InputError
+
+if TYPE_CHECKING:
+    from simulate import Runtimes, Validation
+
+EXAMPLE = "Example: driftlab validate --n 100 --data runs.csv --plot audit.png"
+MISMATCH = 1
+
+
+@dataclass(frozen=True)
+class Data:
+    """A file of runtimes, and how to read it."""
+
+    data: Annotated[
+        Path | None, text_option("FILE", "Audit these runtimes instead of doing runs.")
+    ] = None
+    column: Annotated[
+        str | None, text_option("NAME", "Their column, by name or position. Default: by header.")
+    ] = None
+    unit: Annotated[
+        str | None, text_option("UNIT", "iterations, or evaluations (1 + T). Default: by header.")
+    ] = None
+    per_iteration: Annotated[
+        int | None, text_option("K", "Evaluations in each iteration. Default: 1.")
+    ] = None
+
+    def read(self, file: Path, case: Case, max_steps: int | None) -> "Runtimes":
+        unit: Any = self.unit and self.unit.lower()
+        return simulate.read_runtimes(
+            file,
+            column=self.column,
+            unit=unit,
+            per_iteration=1 if self.per_iteration is None else self.per_iteration,
+            max_steps=max_steps,
+            select=case.labels,
+        )
+
+
+@with_option_groups
+def validate(
+    options: ModelOptions,
+    running: RunOptions,
+    given: Data,
+    parallel: Parallel,
+    output: Output,
+    checks: Annotated[
+        str | None,
+        text_option("LIST", "mean, distribution, occupation, regret, transitions. Default: all."),
+    ] = None,
+    false_alarm_rate: Annotated[
+        str, typer.Option(metavar="P", help="How often right runs may be called a mismatch.")
+    ] = "0.001",
+) -> None:
+    """Test runs against the exact chain. Exits with 1 on a mismatch.
+
+    With several results, the false-alarm rate is divided among them.
+    """
+    from markov.numbers import rational
+
+    refuse("does not apply to validate", reward=options.reward)
+    if given.data is None:
+        if options.chain is not None:
+            raise InputError(NO_CHAINS)
+        refuse("needs --data", **vars(given))
+    else:
+        own_runs = {**vars(running), **vars(parallel), "max_steps": None}
+        refuse("does not go with --data", **own_runs)
+    cases = options.cases()
+    if not 0 < (rate := rational(false_alarm_rate, "--false-alarm-rate")) < 1:
+        raise InputError(f"--false-alarm-rate must lie between 0 and 1, unlike {false_alarm_rate}.")
+    shared: dict[str, Any] = {
+        "checks": None if checks is None else split_list(checks.lower()),
+        "false_alarm_rate": rate / len(cases),
+        "target": options.target,
+    }
+    if given.data is None:
+        with running.for_each(cases, parallel) as each:
+            results = [
+                simulate.validate(
+                    case.source, max_steps=running.cap(case), horizon=running.steps(case),
+                    where=running.where, **shared, **own,
+                )
+                for case, own in zip(cases, each, strict=True)
+            ]  # fmt: skip
+    else:
+        samples = [given.read(given.data, case, running.cap(case)) for case in cases]
+        with progress_bar("Solving") as progress:
+            results = [
+                simulate.validate_times(
+                    case.source, sample, start=case.start,
+                    progress=progress_of(index, cases, progress), **shared,
+                )
+                for index, (case, sample) in enumerate(zip(cases, samples, strict=True))
+            ]  # fmt: skip
+    pairs = list(zip(cases, results, strict=True))
+    output.show(
+        [{**case.labels, **_fields(result, nested=output.json)} for case, result in pairs],
+        table=[{**case.labels, **_cells(result)} for case, result in pairs],
+        text=repr(results[0]) if len(results) == 1 else None,
+    )
+    output.draw(min(results, key=lambda result: result.p_value))
+    if any(result.failed for result in results):
+        raise typer.Exit(MISMATCH)
+
+
+def _fields(result: "Validation", nested: bool) -> dict[str, object]:
+    names = ("verdict", "p_value", "false_alarm_rate", "failed", "runs", "censored", "seed")
+    fields = {name: getattr(result, name) for name in names}
+    fields |= {name: text for name in ("reading", "hint") if (text := getattr(result, name))}
+    if not nested:
+        return fields | {f"p_{check.name}": check.p_value for check in result.checks}
+    of_check = ("name", "p_value", "observed", "exact", "evidence")
+    checks = [{name: getattr(check, name) for name in of_check} for check in result.checks]
+    return fields | {"checks": checks}
+
+
+def _cells(result: "Validation") -> dict[str, object]:
+    cells: dict[str, object] = {"verdict": result.verdict}
+    for check in result.checks:
+        written = "left out" if check.p_value is None else f"{check.p_value:.2g}"
+        cells[f"p({check.name})"] = Numeral(written)
+    cells |= {"runs": result.runs, "censored": result.censored}
+    cells["false-alarm rate"] = result.false_alarm_rate
+    return cells if result.seed is None else cells | {"seed": result.seed}
