@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from driftlab.commands import export, hitting_time, mmo, structure
+from driftlab.commands import export, hitting_time, mmo, simulate, structure, validate
 from driftlab_base import InputError
 
 BAD_INPUT = 2
@@ -20,6 +20,8 @@ app = typer.Typer(
 app.command("hitting-time", epilog=hitting_time.EXAMPLE)(hitting_time.hitting_time)
 app.command("structure", epilog=structure.EXAMPLE)(structure.structure)
 app.command("export", epilog=export.EXAMPLE)(export.export)
+app.command("simulate", epilog=simulate.EXAMPLE)(simulate.simulate)
+app.command("validate", epilog=validate.EXAMPLE)(validate.validate)
 app.add_typer(mmo.app, name="mmo")
 
 

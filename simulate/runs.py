@@ -257,7 +257,7 @@ class _Plan:
 
     def whole(self, outcome: Outcome) -> dict[str, Any]:
         """Return the fields of a `Sample` whose runs all went on to the horizon."""
-        extra = {"finished": np.ones(self.runs, dtype=bool), "max_steps": int(outcome.steps[0])}
+        extra = {"finished": np.ones(self.runs, dtype=bool), "horizon": int(outcome.steps[0])}
         return self.fields(outcome.steps - 1) | extra
 
 

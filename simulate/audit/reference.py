@@ -19,7 +19,7 @@ from simulate.results import rounded, standard_error
 
 # By default a chain is built only up to this many moves, and stepped for this many in all.
 MAX_MOVES = 3 * 10**7
-MAX_STEPPING = 3 * 10**9
+MAX_STEPPING = 10**10
 # A walk on two counts holds its mass on about this many times n states.
 WINDOW = 100
 # A chain this small is cheap at any time, through powers of its matrix.

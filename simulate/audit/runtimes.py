@@ -117,9 +117,9 @@ def _rectangular(table: Table) -> Table:
         raise InputError("below the header: there are no runtimes.")
     if header is None and len(rows) == 1 and len(rows[0].cells) > 2:  # all on one line
         return Table(None, [Row(rows[0].line, [cell]) for cell in rows[0].cells if cell])
-    if header and all(len(row.cells) == len(header) + 1 and row.cells[-1] for row in rows):
-        if [row.cells[0] for row in rows] == [str(k + 1) for k in range(len(rows))]:
-            header = ["", *header]  # R names its rows, and not their column
+    is_wider = header is not None and all(len(row.cells) == len(header) + 1 for row in rows)
+    if header and is_wider and all(row.cells[0] == str(k + 1) for k, row in enumerate(rows)):
+        header = ["", *header]  # R names its rows, and not their column
     width = len(header or rows[0].cells)
     for line, cells in rows:
         if any(cells[width:]) or (len(cells) < width and header is None):

@@ -116,9 +116,8 @@ def validate(
         reference.require_chain()
         exact = markov.regret(model, steps(), start=start, progress=stages.report)
         greatest = float(StateRegret(model.problem).bounds().high.max())
-        return _total_check(
-            "regret", "total", runs.regret(subject, steps(), **options), exact, greatest
-        )
+        found = runs.regret(subject, steps(), **options)
+        return _total_check("regret", "total", found, exact, greatest)
 
     makers = {
         "mean": lambda: mean_check(reference, sample()),
@@ -271,7 +270,7 @@ def _middle_set(pilot: Trajectories) -> tuple[str, Expr]:
 
 def _total_check(name: str, what: str, sample: Sample, exact: Result, greatest: float) -> Check:
     """Compare totals over a horizon, to which each step adds between 0 and `greatest`."""
-    values, steps = sample.values.astype(float), sample.max_steps
+    values, steps = sample.values.astype(float), sample.horizon or 0
     mean = float(exact.ball.mid())
     error = float(exact.ball.rad()) + ROUNDING * steps * max(mean, 1e-300)
     p_value = statistics.bounded_mean_p_value(values, greatest * steps, mean, error)

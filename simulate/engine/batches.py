@@ -170,7 +170,7 @@ def _observe(
     path: Integers, steps: Integers, run: int, time: int, shift: int, summand: Handle,
     totals: NDArray[np.float64], every: int, samples: Integers,
 ) -> None:  # fmt: skip
-    """Note a path that begins at `time` in `run`, and may go on through later runs. It is used up."""
+    """Note a path that begins at `time` in `run`, and may pass through later runs. It is spent."""
     begin = 0
     while begin < len(path):
         end = begin + steps[run] - time

@@ -22,7 +22,7 @@ BINOMIAL_REACH = 24
 
 
 class Events(NamedTuple):
-    """A draw d selects the first event with d < ends[event]. `guide` says where to start looking."""
+    """A draw d selects the first event with d < ends[event]. `guide` says where to look first."""
 
     ends: NDArray[np.uint64]
     guide: NDArray[np.uint64]

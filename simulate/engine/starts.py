@@ -26,7 +26,7 @@ class Starts(NamedTuple):
 
 
 def read_starts(model: Model, start: Any, solve_from_worst: Callable[[], Any]) -> Starts:
-    """Read a start as `markov` does. Only "worst" consults the chain, to learn which state it is."""
+    """Read a start as `markov` does. Only "worst" asks the chain, for which state it is."""
     uniform = Starts(np.array([UNIFORM]), np.ones(1))
     if start is None:
         return uniform

@@ -123,20 +123,18 @@ def counts_of(state: int, shift: int) -> tuple[int, int]:
 def _begin(rules: Rules, cells: Bytes, start: int, stream: Stream) -> tuple[int, Stream]:
     """Draw uniform strings, or write strings with the counts of the start."""
     n, shift = rules.n, rules.shift
-    i, j = counts_of(start, shift)
-    eights = cells.view(np.uint64)
-    lowest_bits = np.uint64(0x0101010101010101)
-    if start == UNIFORM:
-        for block in range(len(eights) // 8):
-            word, stream = next_word(stream)
-            for part in range(8):
-                eights[np.uint64(8 * block + part)] = (word >> np.uint64(part)) & lowest_bits
-    else:
+    if start != UNIFORM:
         # Mutation treats all positions alike, so it does not matter where the ones are.
-        for position in range(n):
-            cells[np.uint64(position)] = position < i
-        for position in range(rules.bits - n):
-            cells[np.uint64(n + position)] = position < j
+        i, j = counts_of(start, shift)
+        for first, end, cell in ((0, i, 1), (i, n, 0), (n, n + j, 3), (n + j, rules.bits, 2)):
+            for position in range(first, end):
+                cells[np.uint64(position)] = cell
+        return start, stream
+    eights, lowest_bits = cells.view(np.uint64), np.uint64(0x0101010101010101)
+    for block in range(len(eights) // 8):
+        word, stream = next_word(stream)
+        for part in range(8):
+            eights[np.uint64(8 * block + part)] = (word >> np.uint64(part)) & lowest_bits
     ones_in_x = ones_in_y = np.uint32(0)
     for position in range(n):
         ones_in_x = np.uint32(ones_in_x + cells[np.uint64(position)])
