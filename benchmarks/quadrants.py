@@ -45,7 +45,7 @@ JOBS = [
     Job("E(T), n = 10⁸, centre", hitting_time(10**8, 0.5, 0.5), within=5),
     Job("exact E(T), n = 20", hitting_time(20, 0.45, 0.55, exact=True)),
     Job("exact E(T), n = 200", hitting_time(200, 0.465, 0.555, exact=True), within=1 / 2),
-    Job("exact E(T), n = 500, centre", hitting_time(500, 0.5, 0.5, exact=True)),
+    Job("exact E(T), n = 500", hitting_time(500, 0.44, 0.56, exact=True)),
     Job("table, n = 100", table(100)),
     Job("table, n = 1000", table(1000)),
     Job("table, n = 10⁴", table(10**4)),

@@ -8,6 +8,7 @@ from itertools import accumulate
 from flint import fmpq, fmpq_mat, fmpz
 
 from driftlab_base import InputError, Progress, silent
+from markov.lifting import solve_exactly
 from markov.numbers import to_fmpq, to_fraction
 from markov.quadrants.geometry import Quadrant, quadrants_around
 from markov.quadrants.patches import States
@@ -34,15 +35,13 @@ class ExactWalk:
         self.quadrants = around[first:] + around[:first]
         self.times = [_crossing_times(q) for q in self.quadrants]
         self.crossings = [_crossing(q) for q in self.quadrants]
-        progress(1, 8)
         lap_time, lap = self.times[3], self.crossings[3]
         for times, crossing in zip(self.times[2::-1], self.crossings[2::-1], strict=True):
             lap_time, lap = times + crossing * lap_time, crossing * lap
-        progress(2, 8)
         system = -lap
         for k in range(system.nrows()):
             system[k, k] += 1
-        self.numerators, self.denominator = system.solve(lap_time).numer_denom()
+        self.numerators, self.denominator = solve_exactly(system, lap_time, progress)
 
     def mean_time(self, states: States | None) -> Fraction:
         """Return E(T) from a start, which is carried round to the solved half-axis."""

@@ -1,0 +1,94 @@
+"""Dense linear systems in rationals, by p-adic lifting (Dixon, Numer. Math. 40, 1982).
+
+FLINT has the same method built in. This one is about twice as fast on long solutions, because it
+watches a single combination of the unknowns to know when to stop, and it can be interrupted.
+"""
+
+import random
+from itertools import islice
+
+from flint import fmpq_mat, fmpz, fmpz_mat, nmod_mat
+
+from driftlab_base import Progress, silent
+
+# Between two attempts to recognise the solution, its precision grows by this factor.
+GROWTH = 1.08
+# A fraction this many bits shorter than the precision is worth checking.
+SPARE_BITS = 40
+PRIMES_TO_TRY = 8
+
+
+def solve_exactly(
+    matrix: fmpq_mat, column: fmpq_mat, progress: Progress = silent
+) -> tuple[fmpz_mat, fmpz]:
+    """Return the numerators and the common denominator of x with matrix·x = column.
+
+    >>> numerators, denominator = solve_exactly(fmpq_mat([[2, 1], [1, 3]]), fmpq_mat([[1], [0]]))
+    >>> numerators.entries(), denominator
+    ([3, -1], 5)
+    """
+    pairs = zip(matrix.tolist(), column.tolist(), strict=True)
+    rows = [fmpq_mat([left + right]).numer_denom()[0].entries() for left, right in pairs]
+    system, residual = fmpz_mat([row[:-1] for row in rows]), fmpz_mat([row[-1:] for row in rows])
+    sizes = [sum(map(abs, row), fmpz(0)) for row in rows]
+    # By Hadamard's inequality, no more bits than this are needed. About half of them usually are.
+    most_bits = 2 * sum(size.bit_length() for size in sizes)
+    prime, inverse = _inverse_modulo_a_prime(system)
+    mixture = fmpz_mat([random.Random(0).choices(range(1, 2**20), k=len(rows))])
+    digits, watched, modulus = list[fmpz_mat](), fmpz(0), fmpz(1)
+    while True:
+        for _ in range(4 + int((GROWTH - 1) * len(digits))):
+            entries = (inverse * nmod_mat(residual, prime)).entries()
+            digits.append(digit := fmpz_mat(len(rows), 1, list(map(int, entries))))
+            residual = (residual - system * digit) / prime
+            watched += (mixture * digit)[0, 0] * modulus
+            modulus *= prime
+            progress(min(modulus.bit_length(), most_bits), most_bits)
+        if denominator := _denominator(watched, modulus):
+            numerators, denominator = _over_one_denominator(
+                _joined(digits, prime), denominator, modulus
+            )
+            # Both sides agree modulo `modulus`, so they are equal if both are smaller than it.
+            if max(sizes) * max(denominator, *map(abs, numerators)) < modulus:
+                return fmpz_mat(len(rows), 1, numerators), denominator
+
+
+def _inverse_modulo_a_prime(system: fmpz_mat) -> tuple[int, nmod_mat]:
+    primes = (k for k in range(2**62 - 1, 0, -2) if fmpz(k).is_prime())
+    for prime in islice(primes, PRIMES_TO_TRY):
+        if (reduced := nmod_mat(system, prime)).det():
+            return prime, reduced.inv()
+    raise ZeroDivisionError("The matrix is singular.")
+
+
+def _joined(digits: list[fmpz_mat], base: int) -> list[fmpz]:
+    """Return the vector with these digits, the lowest first."""
+    power = fmpz(base)
+    while len(digits) > 1:
+        merged = [low + high * power for low, high in zip(digits[::2], digits[1::2], strict=False)]
+        digits = merged + digits[2 * len(merged) :]
+        power *= power
+    return digits[0].entries()
+
+
+def _denominator(residue: fmpz, modulus: fmpz) -> fmpz | None:
+    """Return q if a strikingly short p/q is congruent to the residue."""
+    p, q = fmpz_mat([[modulus, 0], [residue % modulus, 1]]).lll().tolist()[0]
+    return (
+        abs(q) if 2 * max(abs(p), abs(q)).bit_length() + SPARE_BITS < modulus.bit_length() else None
+    )
+
+
+def _over_one_denominator(
+    residues: list[fmpz], denominator: fmpz, modulus: fmpz
+) -> tuple[list[fmpz], fmpz]:
+    """Return small numerators. The watched combination may have missed a factor of the denominator."""
+    half, numerators = modulus // 2, list[fmpz]()
+    for residue in residues:
+        numerator = (residue * denominator + half) % modulus - half
+        if numerator.bit_length() + SPARE_BITS > modulus.bit_length():
+            factor = _denominator(numerator, modulus) or fmpz(1)
+            numerator = (numerator * factor + half) % modulus - half
+            numerators, denominator = [each * factor for each in numerators], denominator * factor
+        numerators.append(numerator)
+    return numerators, denominator
