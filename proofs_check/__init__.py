@@ -1,4 +1,4 @@
-"""proofs_check."""
+"""Drift conditions proved or refuted for all n, with certificates, and the audit of a paper."""
 
 import lazy_loader
 

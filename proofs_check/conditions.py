@@ -1,0 +1,191 @@
+"""Drift conditions: for all parameters by proof, or for fixed ones state by state."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from numbers import Number
+from typing import TYPE_CHECKING, Any
+
+import markov
+from driftlab_base import InputError, Progress, silent
+from markov.expressions.nodes import Expr, as_expr
+from markov.expressions.scalars import evaluate
+from proofs_check.decision import Decision, NothingToProveError, prove
+from proofs_check.instances import open_symbols
+from proofs_check.statement import all_of, drift, is_operator, require_small
+
+if TYPE_CHECKING:
+    from markov.models.game import Formula
+
+Given = Any
+"""A condition as text or as an `Expr`, a list of these, or None."""
+
+# Past this, a model that flips one bit is left to the prover even if its parameters are fixed.
+MAX_STATES = 10**7
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """A model with a target and hypotheses, in which users' expressions are read and checked."""
+
+    model: "markov.Model"
+    target: Expr
+    given: tuple[Expr, ...] = ()
+    hints: tuple[Expr, ...] = ()
+    effort: float = 1
+    progress: Progress = silent
+
+    @classmethod
+    def of(
+        cls,
+        model: "markov.Model",
+        target: Any = None,
+        given: Given = None,
+        split_on: Given = None,
+        effort: float = 1,
+        progress: Progress = silent,
+    ) -> "Setting":
+        """Read the arguments that all drift functions share."""
+        if not isinstance(model, markov.Model):
+            raise InputError(f"This needs a model such as markov.RLSPD(game), not {model!r}.")
+        bare = cls(model, model.problem.target)
+        target = bare.target if target is None else bare.condition(target)
+        return cls(model, target, bare.conditions(given), bare.conditions(split_on), effort, progress)
+
+    def formula(self, given: "Formula | float", name: str = "potential") -> Expr:
+        """Read a function of the state, in which any unknown name is a free constant."""
+        return self._checked(self.model.problem.formula(given, name, free_names=True))  # type: ignore[arg-type]
+
+    def constant(self, given: "Formula | float", name: str) -> Expr:
+        """Read a formula that may depend on the parameters, and not on the state."""
+        formula = self.formula(given, name)
+        if formula.symbols & set(self.model.variables):
+            raise InputError(f"{name} must not depend on the state, unlike {formula}.")
+        return formula
+
+    def condition(self, given: Any) -> Expr:
+        """Read a set of states."""
+        return self._checked(self.model.problem.condition(given, free_names=True))
+
+    def conditions(self, given: Given) -> tuple[Expr, ...]:
+        """Read none, one or several conditions."""
+        listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
+        return tuple(map(self.condition, listed))
+
+    def _checked(self, expression: Expr) -> Expr:
+        require_small(expression)
+        reserved = {"j", "new_i", "new_j"} - set(self.model.problem.variables)
+        if used := expression.symbols & reserved:
+            counts = " and ".join(self.model.problem.variables)
+            raise InputError(f"The state of this model is {counts}; there is no {min(used)}.")
+        own = {k: x for k, x in self.model.parameters.items() if k in expression.symbols}
+        return expression.substitute(own) if own else expression
+
+    def is_fixed(self, *expressions: Expr) -> bool:
+        """Whether the model, the hypotheses and these expressions leave only the state open."""
+        symbols = frozenset().union(*(x.symbols for x in (*self.given, self.target, *expressions)))
+        return not open_symbols(self.model) and symbols <= set(self.model.variables)
+
+    def prove(self, goal: Expr, *where: Expr) -> Decision:
+        """Decide a condition symbolically."""
+        given = [*self.given, *where]
+        return prove(goal, given, model=self.model, split_on=self.hints, effort=self.effort)
+
+    def check(self, goal: Expr, *where: Expr) -> Decision:
+        """Decide one inequality, or two joined by `&`, in the states that meet `where`."""
+        if not goal.symbols and not where and not any(map(is_operator, goal.nodes)):
+            return Decision(verdict="proved" if evaluate(goal) else "refuted", method="by evaluation")
+        if not self.is_fixed(goal, *where) or (
+            self.model.flips_one_bit and math.prod(self.model.problem.shape) > MAX_STATES
+        ):
+            return self.prove(goal, *where)
+        from proofs_check.states import check_states
+
+        parts = goal.args if goal.op == "and" else [goal]
+        checks = [check_states(self.model, x, [*self.given, *where], self.progress) for x in parts]
+        worst = _worst(checks)
+        if worst.verdict == "unknown":  # algebra may see that irrational values are equal
+            with suppress(InputError):
+                if (proof := self.prove(goal, *where)).verdict == "proved":
+                    return replace(worst, **vars(proof))
+        return worst
+
+    def check_any(self, goal: Expr, *where: Expr) -> Decision:
+        """Like `check`, for a hypothesis of a theorem that may well apply to no state."""
+        try:
+            return self.check(goal, *where)
+        except NothingToProveError:
+            return Decision(verdict="proved", method="it applies to no state")
+
+
+def _worst(checks: Sequence[Any]) -> Decision:
+    order = ("refuted", "unknown", "proved")
+    worst: Decision = min(checks, key=lambda x: (order.index(x.verdict), x.slack.ball.mid()))
+    return worst
+
+
+def check_drift(
+    source: "markov.Model | markov.Chain",
+    potential: Any,
+    *,
+    at_least: Any = None,
+    at_most: Any = None,
+    where: Given = None,
+    given: Given = None,
+    target: Any = None,
+    split_on: Given = None,
+    effort: float = 1,
+    certify: bool = False,
+    progress: Progress = silent,
+) -> Decision:
+    """Decide a bound on E[potential now − potential next], in the states outside the target.
+
+    Open parameters, and any other name in the expressions, are universally quantified. If there
+    is none, every state is checked and the result is a `StateCheck`.
+
+    Args:
+        source: A model, whose parameters may be symbols, or a chain.
+        potential: A function of the state.
+        at_least: A lower bound on the drift.
+        at_most: An upper bound. Give both for an equation.
+        where: The states to consider.
+        given: Hypotheses on the parameters and free constants.
+        target: The states to leave out. By default, the optimum.
+        split_on: Conditions to try as case distinctions where the search gets stuck.
+        effort: Multiplies the limits on work, which count steps and not seconds.
+        certify: Use the prover, and so get a certificate, even if all parameters are fixed.
+        progress: Called while a chain is built.
+
+    >>> model = markov.RLS(markov.OneMax(markov.symbol("n")))
+    >>> check_drift(model, "n - i", at_least="(n - i)/n").verdict
+    'proved'
+    """
+    if at_least is None and at_most is None:
+        raise InputError("A drift condition needs a bound: at_least, at_most or both.")
+    bounds = {sign: x for sign, x in ((1, at_least), (-1, at_most)) if x is not None}
+    if not isinstance(source, markov.Model) and isinstance(source, markov.Chain):
+        if certify or given or split_on:
+            raise InputError("A chain has no parameters, so its states are checked one by one.")
+        return _check_chain(source, potential, bounds, where, target)
+    setting = Setting.of(source, target, given, split_on, effort, progress)
+    change = drift(setting.formula(potential))
+    limits = {sign: setting.formula(bound, "bound") for sign, bound in bounds.items()}
+    goal = all_of(change >= x if sign > 0 else change <= x for sign, x in limits.items())
+    decide = setting.prove if certify else setting.check
+    return decide(goal, ~setting.target, *setting.conditions(where))
+
+
+def _check_chain(
+    chain: "markov.Chain", potential: Any, bounds: dict[int, Any], where: Given, target: Any
+) -> Decision:
+    from proofs_check.states import check_chain
+
+    if target is None:
+        raise InputError("A chain needs a target: a label, a condition or a list of states.")
+    chosen = ~chain.mask(target)
+    is_several = isinstance(where, list | tuple) and all(isinstance(x, str) for x in where)
+    for states in where if is_several else [] if where is None else [where]:
+        chosen &= chain.mask(states)
+    written = {sign: str(as_expr(x)) if isinstance(x, Number) else x for sign, x in bounds.items()}
+    return _worst([check_chain(chain, potential, x, sign, chosen) for sign, x in written.items()])

@@ -1,0 +1,185 @@
+"""Decide a statement for all values of its symbols: proved, refuted or unknown."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import lru_cache, partial, reduce
+from typing import TYPE_CHECKING, Literal
+
+from driftlab_base import InputError
+from markov.expressions.nodes import COUNTS, Expr, as_expr
+from markov.numbers import fraction_text
+from proofs_check.certificate import Certificate, Rule, accepts, count_ends
+from proofs_check.instances import fails_at
+from proofs_check.kernel.formula import Formula
+from proofs_check.notation import Reader, text
+from proofs_check.search.partition import partition
+from proofs_check.search.prover import Prover
+from proofs_check.search.refuter import Refuter, sample
+from proofs_check.statement import Point, Statement, Walk
+
+if TYPE_CHECKING:
+    from markov import Model
+
+# Scattered points to try for each size: in the hope of an example, and before giving up.
+QUICK_TRIES, LAST_TRIES = 2, 40
+MAX_EFFORT = 1000
+
+
+class NothingToProveError(InputError):
+    """The hypotheses cannot all hold."""
+
+    def __str__(self) -> str:
+        return (
+            "The hypotheses contradict each other: no admissible parameters and state meet them "
+            "all, so there is nothing to prove."
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Decision:
+    """A verdict, with its evidence."""
+
+    verdict: Literal["proved", "refuted", "unknown"]
+    method: str
+    witness: Point | None = None
+    """If refuted, a value for each symbol at which the hypotheses hold and the goal does not."""
+    open_cases: tuple[str, ...] = ()
+    """If unknown, the conditions under which the goal may still fail."""
+    certificate: Certificate | None = field(default=None)
+
+    def __repr__(self) -> str:
+        lines = [f"{self.verdict}: {self.method}"]
+        if self.witness is not None:
+            lines.append(f"  witness: {point_text(self.witness)}")
+        return "\n".join([*lines, *(f"  open: {case}" for case in self.open_cases)])
+
+
+def point_text(point: Point) -> str:
+    """Write a point as "n = 4, alpha = 1/2"."""
+    return ", ".join(f"{name} = {fraction_text(value)}" for name, value in point.items())
+
+
+def prove(
+    goal: Expr,
+    given: Sequence[Expr] = (),
+    *,
+    integers: Sequence[Expr] = (),
+    model: "Model | None" = None,
+    split_on: Sequence[Expr] = (),
+    effort: float = 1,
+) -> Decision:
+    """Decide whether `goal` holds for all values of its symbols that satisfy all of `given`.
+
+    Args:
+        goal: A condition. With a model, it may use `mean`, `drift` and `surely`.
+        given: The hypotheses. If they contradict each other, that is an error.
+        integers: Formulas that must be whole. Other symbols are real.
+        model: Adds that its parameters are admissible and that i and j are on its grid.
+        split_on: Conditions to try as case distinctions where the search gets stuck.
+        effort: Multiplies the limits on work, which count steps and not seconds.
+
+    >>> from markov import symbol
+    >>> n = symbol("n")
+    >>> prove(n**2 < 50_001 * n + 1, [n >= 1], integers=[n]).witness
+    {'n': Fraction(50002, 1)}
+    """
+    if not 0 < effort <= MAX_EFFORT:
+        raise InputError(f"The effort must be above 0 and at most {MAX_EFFORT}, not {effort}.")
+    statement = Statement(goal, tuple(given), tuple(integers), walk_of(model) if model else None)
+    rules = acceptance_rules(statement.walk) if statement.walk else []
+    plain = statement.written_out(accepts(statement.walk, rules))
+    formula = plain.formula()
+    hints = [formula.add(hint) for hint in split_on if hint.symbols <= formula.originals.keys()]
+    prover = Prover(formula, effort)
+    fails = partial(fails_at, statement, plain, model)
+    refuter = Refuter(formula, prover.solver, fails)
+    prover.refute = refuter.search
+    proof = prover.sketch()
+    if prover.open:
+        witness = refuter.witness
+        if witness is None:
+            proof = prover.complete(proof, hints)
+        if witness is None and prover.open:
+            witness = sample(formula, fails, round(LAST_TRIES * effort))
+        if witness is not None:
+            where = " on the chain" if model else ""
+            return Decision(
+                verdict="refuted", method=f"confirmed exactly{where}", witness=witness_of(witness, model)
+            )
+    if prover.open:
+        cases = (text(Reader(formula).case(evaluation.case)) for evaluation in prover.open)
+        method = "no proof and no witness within the limit on work"
+        return Decision(verdict="unknown", method=method, open_cases=tuple(cases))
+    if (example := _example(plain, formula, effort)) is None:
+        method = "the goal follows, but no point was found that meets the hypotheses"
+        return Decision(verdict="unknown", method=method)
+    ends = count_ends(plain, proof)
+    method = f"certificate with {ends.total()} cases"
+    if ends["z3"]:
+        method = f"only by z3, with no certificate, in {ends['z3']} of {ends.total()} cases"
+    certificate = Certificate(statement, _ordered(example), rules, proof)
+    return Decision(verdict="proved", method=method, certificate=certificate)
+
+
+@lru_cache(maxsize=16)
+def walk_of(model: "Model") -> Walk:
+    """Return the same walk for the same model, so that its rules are derived once."""
+    return Walk.of(model)
+
+
+@lru_cache(maxsize=16)
+def acceptance_rules(walk: Walk) -> list[Rule | None]:
+    """Derive when each move is accepted, and prove it, so that later steps skip the payoff."""
+    return [_acceptance_rule(walk, index) for index in range(len(walk.moves))]
+
+
+def _acceptance_rule(walk: Walk, index: int) -> Rule | None:
+    if not walk.acceptance.is_condition:
+        return None
+    own = walk.rewriting(index, as_expr(1))
+    pieces = partition([walk.accepts[index]], own.given, own.integers)
+    if any(value is None for _, (value,) in pieces):
+        return None
+    regions = [region for region, (value,) in pieces if value is not None and value.data == 1]
+    accepted = reduce(operator.or_, regions) if regions else as_expr(0)
+    statement = walk.rewriting(index, accepted)
+    prover = Prover(statement.formula())
+    proof = prover.complete(prover.sketch())
+    ends = count_ends(statement, proof)
+    return None if ends["open"] or ends["z3"] else Rule(accepted, proof)
+
+
+def _example(statement: Statement, formula: Formula, effort: float) -> Point | None:
+    """Return a point that meets the hypotheses, or raise if there is provably none."""
+
+    def admits(point: Point) -> bool:
+        try:
+            return statement.admits(dict.fromkeys(formula.originals, Fraction(0)) | dict(point))
+        except InputError:
+            return False
+
+    if (found := sample(formula, admits, QUICK_TRIES)) is not None:
+        return found
+    prover = Prover(replace(statement, goal=as_expr(0)).formula(), effort)
+    refuter = Refuter(prover.formula, prover.solver, admits, smallest=False)
+    prover.refute = refuter.search
+    proof = prover.sketch()
+    if (found := refuter.witness) is not None:
+        return dict.fromkeys(formula.originals, Fraction(0)) | dict(found)
+    prover.complete(proof)
+    if not prover.open:
+        raise NothingToProveError
+    return sample(formula, admits, round(LAST_TRIES * effort))
+
+
+def witness_of(witness: Point, model: "Model | None") -> Point:
+    """Return a point together with the parameters that the model fixes, in the usual order."""
+    parameters = model.parameters if model else {}
+    return _ordered({name: x for name, x in parameters.items() if isinstance(x, Fraction)} | dict(witness))
+
+
+def _ordered(point: Point) -> Point:
+    first = ("n", "alpha", "beta", *COUNTS)
+    return {name: point[name] for name in (*first, *sorted(point)) if name in point}

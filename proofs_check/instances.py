@@ -1,0 +1,87 @@
+"""A model at given parameters, and expectations on its exact chain."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any
+
+import markov
+from driftlab_base import InputError
+from markov.expressions.nodes import Expr, as_expr
+from markov.expressions.scalars import Real, evaluate, evaluate_exactly
+from proofs_check.statement import Point, Statement, Walk, averaged, is_operator, total
+
+
+def open_symbols(model: "markov.Model") -> frozenset[str]:
+    """Return the parameters that have no value."""
+    parts = (*model.parameters.values(), model.acceptance, model.problem.target)
+    return frozenset().union(*(as_expr(part).symbols for part in parts)) - set(model.variables)
+
+
+def instantiate(model: "markov.Model", point: Point) -> "markov.Model":
+    """Return the model with a value for each open parameter."""
+    if not (names := open_symbols(model)):
+        return model
+    if missing := names - point.keys():
+        raise InputError(f"A value is needed for {', '.join(sorted(missing))}.")
+    values = {name: point[name] for name in names}
+    problem = model.problem
+    numbers = {key: evaluate_exactly(as_expr(x), values, key) for key, x in model.parameters.items()}
+    for condition in (*model.assumptions, *(x == x // 1 for x in problem.integers)):
+        if not evaluate(condition, values):
+            raise InputError(f"These parameters are not admissible: they fail {condition}.")
+
+    def filled(formula: Expr, *counts: Any) -> Expr:
+        return formula.substitute(values | dict(zip(model.variables, counts, strict=False)))
+
+    payoffs: tuple[Callable[..., Expr], ...] = (
+        lambda i: filled(problem.payoff, i),
+        lambda i, j: filled(problem.payoff, i, j),
+    )
+    game = markov.Game(
+        numbers.pop("n"),
+        payoffs[len(problem.variables) - 1],
+        filled(problem.target),
+        name=problem.name,
+        parameters=numbers,
+    )
+    return markov.Model(
+        game, model.mutation, lambda _, old, new: filled(model.acceptance, *old, *new), name=model.name
+    )
+
+
+def on_chain(model: "markov.Model", point: Point) -> Callable[[Expr], Real]:
+    """Return a function that evaluates expressions at a point, taking means on the exact chain."""
+    point = dict.fromkeys(open_symbols(model), Fraction(1)) | dict(point)
+    fixed, counts = instantiate(model, point), model.problem.variables
+    row = None
+    with suppress(InputError if fixed.flips_one_bit else ()):  # a probability may be irrational
+        row = markov.transitions(fixed, [int(point[count]) for count in counts])
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        if not is_operator(node):
+            return Expr(node.op, *args, data=node.data) if args else node
+        if row is None:
+            walk = Walk.of(fixed)
+            return walk.expand(node, walk.accepts)
+        quantity, names = averaged(node), fixed.variables[len(counts) :]
+        here = tuple(int(point[count]) for count in counts)
+        return total(
+            probability * quantity.substitute(dict(zip(names, state, strict=True)))
+            for state, probability in row.items()
+            if state != here or node.data.name != "drift"  # exactly 0, even for an irrational value
+        )
+
+    return lambda expression: evaluate(expression.fold(visit), point)
+
+
+def fails_at(
+    statement: Statement, plain: Statement, model: "markov.Model | None", point: Point
+) -> bool:
+    """Whether a point is a witness, both for the written-out statement and on the model's chain."""
+    if not plain.admits(point) or evaluate(plain.goal, point):
+        return False
+    if model is None:
+        return True
+    value = on_chain(model, point)
+    return all(map(value, statement.given)) and not value(statement.goal)

@@ -1,0 +1,212 @@
+"""Section 4: RLS-PD with an archive."""
+
+from fractions import Fraction
+from functools import partial
+from itertools import pairwise
+from math import comb, prod
+
+import markov
+from markov import Result, minimum, symbol
+from markov.result import exact_ball
+from proofs_check.paper.archives import Moment, Space, Variant, always
+from proofs_check.paper.claims import Claim, Outcome, Repair, order, together
+from proofs_check.paper.hitting import NARROW, SIZES, upper_order
+from proofs_check.paper.regret import r
+from proofs_check.paper.terms import (
+    OPT, Q1, Q2, Q3, Q4, M, alpha, beta, dominates, g, i, instance, j, n, narrow, new_i, new_j,
+    next_M, on_grid, u, window_edge,
+)  # fmt: skip
+from proofs_check.statement import following, mean, surely
+
+ACCEPTED, EVERY = Variant(), Variant(offers_rejected=True)
+SEEDED, SEEDED_EVERY = Variant(archives_start=True), Variant(True, archives_start=True)
+
+best = (beta * n, alpha * n)
+i2, j2 = symbol("i2"), symbol("j2")
+same_quadrant = (
+    (Q1 & following(Q1)) | (Q2 & following(Q2)) | (Q3 & following(Q3)) | (Q4 & following(Q4))
+)
+# From OPT, eight steps around it, through a point with M = 2 in each quadrant.
+LAP = ((0, 0), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1))
+
+
+def _keeps_optimum(space: Space, moment: Moment) -> bool:
+    return not moment.was_optimal or space.optimum in moment.archive
+
+
+def _holds_at_most_one(space: Space, moment: Moment) -> bool:
+    return space.distance(moment.current) == 0 or len(moment.archive) <= 1
+
+
+def _is_current_pair(space: Space, moment: Moment) -> bool:
+    return moment.time == 1 or moment.archive == {moment.current}
+
+
+def _stays_near_optimum(space: Space, moment: Moment) -> bool:
+    return not moment.was_optimal or all(space.distance(x) <= 1 for x in moment.archive)
+
+
+def _exactly(quantity: str, size: int, value: Fraction) -> Result:
+    source = instance(size, NARROW)
+    return Result(quantity=quantity, ball=exact_ball(value), method="exact", source=source)
+
+
+def _lap_probability(size: int) -> Result:
+    model = instance(size, NARROW)
+    centre_i, centre_j = model.problem.optimum  # type: ignore[attr-defined]
+    states = [(centre_i + across, centre_j + up) for across, up in LAP]
+    chances = (markov.transitions(model, old).get(new, 0) for old, new in pairwise(states))
+    return _exactly("P(one such lap)", size, Fraction(prod(chances)))
+
+
+def _pairs_at(size: int, i: int, j: int) -> int:
+    return comb(size, i) * comb(size, j)
+
+
+def _room_near_optimum(size: int) -> Result:
+    i, j = instance(size, NARROW).problem.optimum  # type: ignore[attr-defined]
+    near = sum(_pairs_at(size, i + x, j + y) for x, y in ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)))
+    return _exactly("|M ≤ 1|/|OPT|", size, Fraction(near, _pairs_at(size, i, j)))
+
+
+def _optimum_is_large(least: int) -> Outcome:
+    """Compare |OPT| with n² wherever αn and βn are at least `least` from 0 and n."""
+    sizes = range(2, 201)
+    for size in reversed(sizes):
+        count = min(range(least, size + 1 - least), key=partial(comb, size))
+        if (pairs := _pairs_at(size, count, count)) < size**2:
+            share = Fraction(count, size)
+            evidence = f"|OPT| = C(n, {count})² = {pairs}, and Theorem 4.9 allows these α and β"
+            witness = {"n": Fraction(size), "alpha": share, "beta": share}
+            return Outcome("refuted", evidence, witness)
+    return Outcome("checked", f"all such α and β for n ≤ {sizes[-1]}")
+
+
+start_archived = Repair(
+    "It holds if the archive starts with the first pair",
+    always(_keeps_optimum, SEEDED, SEEDED_EVERY),
+)
+few_members = together(
+    always(_stays_near_optimum, SEEDED),
+    order("O", "1", _room_near_optimum, SIZES, "and the archive stays within M ≤ 1"),
+)
+
+CLAIMS = (
+    Claim(
+        "4.7",
+        "If the pair at time τ ≥ 1 is in OPT, it is in the archive at all later times",
+        always(_keeps_optimum, ACCEPTED, EVERY),
+        remark="Only offspring are offered to the archive, so a start in OPT is lost.",
+        repair=start_archived,
+    ),
+    Claim(
+        "4.7-a",
+        "A pair in OPT is a saddle point, and so dominates every pair",
+        (g(i, alpha * n) <= g(*best)) & (g(*best) <= g(beta * n, j)) & dominates(best, (i, j)),
+    ),
+    Claim(
+        "4.7-b",
+        "At time τ it passes line 7 and is inserted",
+        always(_keeps_optimum, ACCEPTED, EVERY),
+        uses="4.7-a",
+        remark="It fails only for τ = 1.",
+        repair=start_archived,
+    ),
+    Claim("4.7-c", "Line 12 never deletes it", dominates(best, (i, j)), uses="4.7-a"),
+    Claim(
+        "4.8",
+        "Under (W±) and (S), the total regret with an archive is O(n^3.5), from every start",
+        order(
+            "O",
+            "n^3.5",
+            lambda size: markov.regret(instance(size, NARROW), archive=True, start="worst"),
+            SIZES[:2],
+            f"A = B = {NARROW}, worst start, first pair archived",
+        ),
+    ),
+    Claim("4.8-a", "OPT is reached after O(n^1.5) iterations", upper_order, uses="3.1"),
+    Claim(
+        "4.8-b",
+        "Each iteration adds at most 2n²·min(α, 1−α) to the regret",
+        r <= 2 * n**2 * minimum(alpha, 1 - alpha),
+        given=(*window_edge, *narrow),
+        uses="R-b",
+    ),
+    Claim(
+        "4.8-c",
+        "Once OPT is archived, iterations add nothing: r ≥ 0, with r = 0 at i = βn",
+        markov.where(u == 0, r == 0, r > 0),
+        uses="4.7",
+    ),
+    Claim(
+        "4.9",
+        "(I) |A_t| ≤ 1 before OPT is hit, and (II) E|A_t| = O(|OPT|) after",
+        together(always(_holds_at_most_one, ACCEPTED, strings=True), few_members),
+    ),
+    Claim(
+        "4.9-every",
+        "(I) again, reading Algorithm 2 so that rejected offspring are offered to the archive too",
+        always(_holds_at_most_one, EVERY, strings=True),
+        transcription=True,
+        repair=Repair(
+            "In that reading it holds if the archive starts with the first pair",
+            always(_holds_at_most_one, SEEDED_EVERY, strings=True),
+        ),
+    ),
+    Claim(
+        "4.9-a",
+        "A_2 holds the pair at time 2, and nothing else",
+        always(_is_current_pair, ACCEPTED, EVERY, strings=True),
+        remark="It fails in both readings if the first offspring is rejected.",
+        repair=Repair(
+            "If the archive starts with the first pair, it is the current pair until OPT is hit",
+            always(_is_current_pair, SEEDED, SEEDED_EVERY, strings=True),
+        ),
+    ),
+    Claim(
+        "4.9-b",
+        "An accepted offspring changes i or j by exactly 1",
+        surely(abs(new_i - i) + abs(new_j - j) <= 1),
+        uses="2.3",
+    ),
+    Claim(
+        "4.9-c",
+        "Two pairs outside OPT whose i or whose j differ by 1 do not dominate each other",
+        ~(dominates((i, j), (i2, j2)) & dominates((i2, j2), (i, j))),
+        given=(*on_grid(i2, j2), (abs(i2 - i) == 1) | (abs(j2 - j) == 1)),
+        where=~OPT & ~OPT.substitute({"i": i2, "j": j2}),
+        integers=(i2, j2),
+    ),
+    Claim(
+        "4.9-d",
+        "Before OPT is hit, each insertion evicts the previous member",
+        always(_holds_at_most_one, ACCEPTED, strings=True),
+        uses="4.9-a 4.9-b 4.9-c",
+    ),
+    Claim(
+        "4.9-e",
+        "A pair in OPT is dominated only by pairs with M ≤ 1",
+        M <= 1,
+        where=dominates((i, j), best),
+    ),
+    Claim(
+        "4.9-f",
+        "After OPT, 8 iterations meet M = 2 in each quadrant with constant probability",
+        order("Ω", "1", _lap_probability, SIZES, f"A = B = {NARROW}"),
+        uses="2.3",
+    ),
+    Claim(
+        "4.9-g",
+        "A pair with M = 1 is dominated by one with M = 2 in its own quadrant",
+        mean((next_M == 2) & same_quadrant) > 0,
+        where=M == 1,
+        uses="4.9-c 4.9-e 4.9-f",
+    ),
+    Claim("4.9-h", "E|A_t| = O(|OPT| + n^1.5)", few_members, uses="3.1 4.7 4.9-g"),
+    Claim(
+        "4.9-i",
+        "n^1.5 = o(|OPT|)",
+        partial(_optimum_is_large, least=0),
+        repair=Repair("For 0 < α, β < 1, |OPT| ≥ n²", partial(_optimum_is_large, least=1)),
+    ),
+)

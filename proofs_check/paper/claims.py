@@ -1,0 +1,176 @@
+"""What a claim is, and the ways to test one."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import markov
+from markov import Expr, Result, symbol
+from markov.expressions.nodes import Operand, as_expr
+from markov.expressions.scalars import evaluate_exactly
+from proofs_check.certificate import Certificate, accepts
+from proofs_check.decision import acceptance_rules, prove, walk_of, witness_of
+from proofs_check.instances import fails_at
+from proofs_check.paper.terms import MODEL
+from proofs_check.statement import Point, Statement, all_of
+
+Verdict: TypeAlias = Literal["proved", "refuted", "checked", "assumed", "unknown"]
+
+# How far the measured growth exponent may be on the wrong side of the claimed one.
+EXPONENT_TOLERANCE = 0.1
+
+m = symbol("m")
+"""Numbers the members of a family of counterexamples."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A verdict and what it rests on."""
+
+    verdict: Verdict
+    evidence: str
+    witness: Point | None = None
+    certificate: Certificate | None = field(default=None, repr=False)
+
+
+Test: TypeAlias = Callable[[], Outcome]
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A sentence, and either a condition to decide for all parameters or another test of it.
+
+    A condition that speaks of the state, α or β is about RLS-PD on BILINEAR*, unless `alone`.
+    """
+
+    says: str
+    goal: Expr | Test
+    _: KW_ONLY
+    given: Sequence[Expr] = ()
+    where: Expr | None = None
+    integers: Sequence[Expr] = ()
+    alone: bool = False
+    split_on: Sequence[Expr] = ()
+    covers: str = ""
+    """If the condition is only a part or a special case of the sentence, which."""
+    fails_on: Mapping[str, Operand] | None = None
+    """For a sentence about large n: values in terms of m ≥ 2 that are suspected to break it."""
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        """The verdict, computed on first use."""
+        if not isinstance(self.goal, Expr):
+            return self.goal()
+        given = (*self.given, *([] if self.where is None else [self.where]))
+        symbols = all_of((self.goal, *given)).symbols
+        model = None if self.alone or not symbols & {"i", "j", "alpha", "beta"} else MODEL
+        if self.fails_on is not None:
+            statement = Statement(self.goal, given, tuple(self.integers), model and walk_of(model))
+            return _refute_for_large_n(statement, model, self.fails_on)
+        decision = prove(self.goal, given, integers=self.integers, model=model, split_on=self.split_on)
+        outcome = Outcome(decision.verdict, decision.method, decision.witness, decision.certificate)
+        if self.covers and decision.verdict == "proved":
+            return replace(outcome, verdict="checked", evidence=f"proved for {self.covers}")
+        return outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Repair(Reading):
+    """What to say instead, if the claim is refuted."""
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Claim:
+    """A statement of the paper, or a step of a proof, as printed."""
+
+    id: str
+    printed: Reading
+    uses: tuple[str, ...]
+    """The claims that its proof rests on. A statement rests on its own steps as well."""
+    repair: Repair | None
+    remark: str
+    transcription: bool
+    """Whether damage in the transcription, and not the paper, may be the cause of a fault."""
+
+    def __init__(
+        self,
+        id: str,
+        says: str,
+        goal: Expr | Test,
+        *,
+        uses: str = "",
+        repair: Repair | None = None,
+        remark: str = "",
+        transcription: bool = False,
+        **reading: object,
+    ) -> None:
+        printed = Reading(says, goal, **reading)  # type: ignore[arg-type]
+        vars(self).update(id=id, printed=printed, uses=tuple(uses.split()), repair=repair)
+        vars(self).update(remark=remark, transcription=transcription)
+
+
+def cited(source: str) -> Test:
+    """Take a published theorem on trust."""
+    return lambda: Outcome("assumed", f"cited from {source}")
+
+
+def set_up() -> Outcome:
+    """Pass over a step that defines something, and asserts nothing."""
+    return Outcome("assumed", "a definition, with nothing to check")
+
+
+def order(
+    relation: Literal["O", "Ω"],
+    guess: str,
+    values: Callable[[int], Result],
+    sizes: Sequence[int],
+    setting: str,
+) -> Test:
+    """Compare exact values with a guess. Finitely many never prove an order, nor refute one."""
+
+    def test() -> Outcome:
+        rows = markov.growth([values(size) for size in sizes], divide_by=guess)
+        ratios = [row.ratio for row in rows if row.ratio]
+        slope = math.log(ratios[-1].value / ratios[-2].value, sizes[-1] / sizes[-2])
+        fits = (slope if relation == "O" else -slope) <= EXPONENT_TOLERANCE
+        shown, name = ", ".join(x.digits(3) for x in ratios), ratios[0].quantity.removesuffix("/1")
+        evidence = f"{name} = {shown} at n = {', '.join(map(str, sizes))}, {setting}"
+        return Outcome("checked" if fits else "unknown", evidence)
+
+    return test
+
+
+def together(*tests: Test) -> Test:
+    """Return the weakest of several outcomes, with the evidence of all that share it."""
+
+    def test() -> Outcome:
+        outcomes = [each() for each in tests]
+        weakest = min(outcomes, key=lambda outcome: _STRENGTH.index(outcome.verdict))
+        evidence = dict.fromkeys(x.evidence for x in outcomes if x.verdict == weakest.verdict)
+        return replace(weakest, evidence="; ".join(evidence))
+
+    return test
+
+
+_STRENGTH = ("refuted", "unknown", "assumed", "checked", "proved")
+
+
+def _refute_for_large_n(
+    statement: Statement, model: markov.Model | None, family: Mapping[str, Operand]
+) -> Outcome:
+    """Prove that every member of the family is a witness, and that their n are unbounded."""
+    walk = statement.walk
+    plain = statement.written_out(accepts(walk, acceptance_rules(walk) if walk else []))
+    whole = (formula == formula // 1 for formula in plain.integers)
+    each_fails = all_of((*plain.given, *whole, ~plain.goal, symbol("n") >= m)).substitute(family)
+    decision = prove(each_fails, [m >= 2], integers=[m])
+    first: dict[str, Fraction] = {
+        name: evaluate_exactly(as_expr(formula), {"m": 2}) for name, formula in family.items()
+    }
+    if decision.verdict != "proved" or not fails_at(statement, plain, model, first):
+        return Outcome("unknown", "the suspected counterexamples were not confirmed")
+    evidence = f"proved to fail at n = {family['n']} for every whole m ≥ 2; the witness has m = 2"
+    return Outcome("refuted", evidence, witness_of(first, None), decision.certificate)

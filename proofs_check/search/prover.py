@@ -1,0 +1,164 @@
+"""Split a statement into cases, and close each with a certificate."""
+
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from math import floor
+
+from markov.numbers import to_fmpq
+from proofs_check.kernel.case import NOT_ZERO, Case, Definition
+from proofs_check.kernel.evaluation import Evaluation, Obstacle
+from proofs_check.kernel.formula import Formula
+from proofs_check.kernel.proof import Define, Empty, Proof, Split
+from proofs_check.kernel.ring import MAX_DEFINITIONS, Fact
+from proofs_check.search.handelman import Combiner
+from proofs_check.search.solver import Solver
+
+# The work that an effort of 1 allows. Both are counts, so no verdict depends on a clock.
+MAX_SPLITS = 5000
+MAX_PRODUCTS = 600_000
+
+MAX_FACTS = 120
+MAX_EXTRA_SPLITS = 8
+
+
+class Prover:
+    """The search for one formula's proof."""
+
+    def __init__(self, formula: Formula, effort: float = 1) -> None:
+        self.formula, self.effort = formula, effort
+        self.combiner, self.solver = Combiner(), Solver(effort)
+        self.refute: Callable[[Case], bool] = lambda case: False
+        """Shown each case that stays open. Once it returns True, no proof is worth any work."""
+        self._refuted = False
+        self.splits = 0
+        self.open: list[Evaluation] = []
+        """The cases that end in "open" so far, in the order of the proof."""
+
+    def sketch(self, evaluation: Evaluation | None = None) -> Proof:
+        """Split until the formula has a value, and close the cases in which that is easy."""
+        evaluation = evaluation or Evaluation(self.formula, Case(self.formula.ring))
+        root = self.formula.roots[0]
+        if evaluation.holds(root):
+            return "evaluation"
+        need = self.need(evaluation, root)
+        if isinstance(need, Definition):
+            return Define(need, self.sketch(evaluation.within(evaluation.case.define(need))))
+        if isinstance(need, Fact):
+            sides = self.sides(evaluation, need)
+            # A hypothesis or the goal closes one side at once; only other splits are worth pruning.
+            prune = not any(side.holds(root) for side in sides)
+            holds, fails = ((prune and self.empty(side.case, 0)) or self.sketch(side) for side in sides)
+            return Split(need, holds, fails)
+        if found := self.empty(evaluation.case, 0):
+            return found
+        if not self._refuted and (found := self.empty(evaluation.case, 1)):
+            return found
+        self._refuted = self.refute(evaluation.case)
+        self.open.append(evaluation)
+        return "open"
+
+    def need(self, evaluation: Evaluation, node: int) -> Fact | Definition | None:
+        """Return the step that brings a node nearer to a value, if the limits allow it."""
+        value, case = evaluation.value(node), evaluation.case
+        if not isinstance(value, Obstacle) or len(case.facts) > MAX_FACTS:
+            return None
+        if isinstance(value.need, Definition):
+            return value.need if len(case.definitions) < MAX_DEFINITIONS else None
+        return value.need if self.splits < MAX_SPLITS * self.effort else None
+
+    def sides(self, evaluation: Evaluation, fact: Fact) -> list[Evaluation]:
+        """Return the part in which the fact holds, and the rest."""
+        self.splits += 1
+        return [evaluation.within(evaluation.case.assume(side)) for side in (fact, fact.negated())]
+
+    def empty(self, case: Case, level: int) -> Empty | None:
+        """Look for a contradiction among the facts. Higher levels try longer products."""
+        if self.combiner.work > MAX_PRODUCTS * self.effort:
+            return None
+        return self.combiner.contradiction(case, level)
+
+    def complete(self, proof: Proof, hints: Sequence[int] = ()) -> Proof:
+        """Work harder on the open cases. `hints` are conditions that may be worth splitting on."""
+        waiting, self.open = self.open, []
+        return _graft(proof, (self._close(evaluation, hints) for evaluation in waiting))
+
+    def _close(self, evaluation: Evaluation, hints: Sequence[int]) -> Proof:
+        for hint in hints:
+            if isinstance(need := self.need(evaluation, hint), Definition):
+                inner = evaluation.within(evaluation.case.define(need))
+                return Define(need, self._close(inner, hints))
+            if isinstance(need, Fact):
+                sides = self.sides(evaluation, need)
+                holds, fails = (self.empty(x.case, 1) or self._close(x, hints) for x in sides)
+                return Split(need, holds, fails)
+        case = evaluation.case
+        if found := self._certify(case, MAX_EXTRA_SPLITS):
+            return found
+        if "empty" in (self.solver.point(case), self.solver.point(case, case.integers)):
+            return "z3"
+        self.open.append(evaluation)
+        return "open"
+
+    def _certify(self, case: Case, splits: int) -> Proof | None:
+        """Close a case with longer products, or by cutting off a part that is easy."""
+        point = self.solver.point(case)
+        if isinstance(point, dict):
+            candidates = list(_cuts(case, point))[:1]
+        elif found := self.empty(case, 2):
+            return found
+        else:
+            candidates = list(_turning_points(case))
+        partial: list[tuple[Fact, Proof | None, Proof | None]] = []
+        for fact in candidates if splits else ():
+            holds, fails = (self.empty(case.assume(side), 1) for side in (fact, fact.negated()))
+            if holds and fails:
+                return Split(fact, holds, fails)
+            if holds or fails or isinstance(point, dict):
+                partial.append((fact, holds, fails))
+        for fact, one, other in partial[:1]:
+            one = one or self._certify(case.assume(fact), splits - 1)
+            other = one and (other or self._certify(case.assume(fact.negated()), splits - 1))
+            if one and other:
+                return Split(fact, one, other)
+        return None
+
+
+def _cuts(case: Case, point: dict[str, Fraction]) -> Iterator[Fact]:
+    """Yield splits that lose no integer point, and leave this real point on neither side."""
+    ring = case.ring
+    values = [to_fmpq(point.get(name, 0)) for name in ring.names]
+    directions = [ring.affine(case.facts[k].polynomial).direction for k in case.tightest.values()]
+    variables = [case.reduce(ring.generators[k]) for k in sorted(case.integers, reverse=True)]
+    for direction in (*reversed(directions), *variables):
+        form = ring.affine(direction)
+        if direction.total_degree() == 1 and form.variables <= case.integers:
+            value = form.direction(*values)
+            if value.q != 1:
+                yield Fact(form.direction - floor(value) - 1)
+
+
+def _turning_points(case: Case) -> Iterator[Fact]:
+    """Yield splits at the derivatives of the newest curved fact, and at each integer bound.
+
+    The first kind lets products of facts form the square that a quadratic needs.
+    """
+    facts = [case.facts[number].polynomial for number in sorted(case.tightest.values())]
+    for curved in [polynomial for polynomial in facts if polynomial.total_degree() > 1][-1:]:
+        for variable in sorted(case.ring.affine(curved).variables):
+            slope = curved.derivative(variable)
+            if curved.degrees()[variable] > 1:
+                for factor, signs in case.factors(case.reduce(slope)):
+                    if signs >= NOT_ZERO:
+                        yield Fact(factor)
+    for polynomial in reversed(facts):
+        if polynomial.total_degree() == 1 and case.ring.affine(polynomial).variables <= case.integers:
+            yield Fact(polynomial, strict=True)
+
+
+def _graft(proof: Proof, replacements: Iterator[Proof]) -> Proof:
+    match proof:
+        case Split(fact, holds, fails):
+            return Split(fact, _graft(holds, replacements), _graft(fails, replacements))
+        case Define(definition, then):
+            return Define(definition, _graft(then, replacements))
+    return next(replacements) if proof == "open" else proof

@@ -1,0 +1,65 @@
+"""Questions to z3 about one case, each within a work limit that no clock affects."""
+
+from collections.abc import Collection, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Literal
+
+from proofs_check.kernel.case import Case
+from proofs_check.kernel.ring import Fact, Polynomial
+
+RESOURCE_LIMIT, MAX_QUESTIONS = 60_000, 300
+# Beyond this, one step of z3 can outlast its resource limit by minutes.
+MAX_DEGREE = 10
+
+Answer = dict[str, Fraction] | Literal["empty", "unknown"]
+"""A point, in which irrational values are rounded, or why there is none."""
+
+
+class Solver:
+    """One z3 context, so that an answer depends on no other statement's history."""
+
+    def __init__(self, effort: float) -> None:
+        self.limit = round(RESOURCE_LIMIT * effort)
+        self.questions_left = MAX_QUESTIONS * effort
+
+    @cached_property
+    def _z3(self) -> tuple[Any, Any]:
+        import z3  # most proofs never need it
+
+        return z3, z3.Context()
+
+    def point(self, case: Case, whole: Collection[int] = (), extra: Sequence[Fact] = ()) -> Answer:
+        """Look for a point of the case at which the variables `whole` are integers."""
+        facts = [*(case.facts[number] for number in case.tightest.values()), *extra]
+        atoms = [(">" if strict else ">=", polynomial) for polynomial, strict in facts]
+        atoms += [("=", equation) for equation in case.equations]
+        if self.questions_left <= 0 or any(p.total_degree() > MAX_DEGREE for _, p in atoms):
+            return "unknown"
+        used = sorted({k for _, p in atoms for k in case.ring.affine(p).variables}, reverse=True)
+        script = [f"(declare-const x{k} {'Int' if k in whole else 'Real'})" for k in used]
+        script += [f"(assert ({relation} {_term(case, p)} 0))" for relation, p in atoms]
+        z3, context = self._z3
+        solver = z3.Tactic("qfnra-nlsat", context).solver()
+        solver.set("rlimit", self.limit)
+        solver.from_string("".join(script))
+        self.questions_left -= 1
+        if (outcome := solver.check()) != z3.sat:
+            return "empty" if outcome == z3.unsat else "unknown"
+        model = solver.model()
+        values = {case.ring.names[int(x.name()[1:])]: model[x] for x in model if x.name()[0] == "x"}
+        return {
+            name: Fraction((value.approx(20) if z3.is_algebraic_value(value) else value).as_string())
+            for name, value in values.items()
+        }
+
+
+def _term(case: Case, polynomial: Polynomial) -> str:
+    """Write a positive multiple of the polynomial in SMT-LIB, with whole coefficients."""
+    form = case.ring.affine(polynomial)
+    terms = ["0"]
+    for powers, coefficient in ((form.direction + form.offset) * form.offset.q).terms():
+        number = f"(- {-coefficient})" if coefficient < 0 else str(coefficient)
+        factors = "".join(f" x{k}" * int(power) for k, power in enumerate(powers))
+        terms.append(f"(* {number}{factors})" if factors else number)
+    return f"(+ 0 {' '.join(terms)})"

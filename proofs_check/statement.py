@@ -1,0 +1,242 @@
+"""What is to be proved: a condition, for all values of its symbols that meet the hypotheses.
+
+A condition on a model may use `mean` and `drift`. They are written out here from the model's own
+acceptance rule, by the prover and by the verifier alike.
+"""
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, NamedTuple
+
+from driftlab_base import InputError
+from markov.expressions.nodes import Expr, Operand, as_expr, symbol, where
+from markov.expressions.scalars import evaluate
+from proofs_check.kernel.formula import MAX_DEPTH, Formula
+
+if TYPE_CHECKING:
+    from markov import Model
+
+# Shared parts count each time that they occur, as they do when a formula is printed.
+MAX_WRITTEN_SIZE = 100_000
+
+Point = Mapping[str, Fraction]
+"""A value for each symbol."""
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An expectation over one iteration, as the `data` of a call node."""
+
+    name: str
+    reason: str = "it needs a model, and cannot stand inside another expectation"
+
+
+MEAN, DRIFT = Operator("mean"), Operator("drift")
+
+
+def mean(quantity: Operand) -> Expr:
+    """Return the expectation over one iteration, from the state i, j to new_i, new_j."""
+    return Expr("call", quantity, data=MEAN)
+
+
+def drift(potential: Operand) -> Expr:
+    """Return E[potential now − potential next]."""
+    return Expr("call", potential, data=DRIFT)
+
+
+def surely(condition: Expr) -> Expr:
+    """Return that a condition on i, j, new_i and new_j holds with probability one."""
+    return mean(~condition) <= 0
+
+
+def following(quantity: Operand) -> Expr:
+    """Return a function of the state, taken at the next state."""
+    return as_expr(quantity).substitute({"i": symbol("new_i"), "j": symbol("new_j")})
+
+
+def all_of(conditions: Iterable[Expr]) -> Expr:
+    """Return the conjunction, in order and shallow."""
+    parts = list(conditions)
+    if len(parts) < 2:
+        return parts[0] if parts else as_expr(1)
+    return all_of(parts[: len(parts) // 2]) & all_of(parts[len(parts) // 2 :])
+
+
+def total(terms: Iterable[Expr]) -> Expr:
+    """Return the sum."""
+    return reduce(operator.add, terms, as_expr(0))
+
+
+def require_small(expression: Expr) -> None:
+    """Refuse an expression that is too large or too deep, before any work is done on it."""
+
+    def measure(node: Expr, args: list[tuple[int, int]]) -> tuple[int, int]:
+        return 1 + sum(size for size, _ in args), 1 + max((depth for _, depth in args), default=0)
+
+    size, depth = expression.fold(measure)
+    if size > MAX_WRITTEN_SIZE or depth > MAX_DEPTH:
+        raise InputError(
+            f"An expression is beyond the limits of {MAX_WRITTEN_SIZE:,} operations and "
+            f"{MAX_DEPTH} levels."
+        )
+
+
+def is_operator(node: Expr) -> bool:
+    """Whether a node is `mean` or `drift`."""
+    return node.op == "call" and isinstance(node.data, Operator)
+
+
+def averaged(node: Expr) -> Expr:
+    """Return the quantity whose mean an operator takes."""
+    quantity = node.args[0]
+    return quantity - following(quantity) if node.data == DRIFT else quantity
+
+
+class Move(NamedTuple):
+    """One way in which flipping a bit changes a count."""
+
+    name: str
+    bits: Expr
+    """How many bits make this move."""
+    offspring: dict[str, Expr]
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    """A model that flips one bit, as formulas."""
+
+    n: Expr
+    counts: tuple[str, ...]
+    acceptance: Expr
+    """The probability of acceptance, in i, j, new_i and new_j."""
+    assumptions: tuple[Expr, ...] = ()
+    integers: tuple[Expr, ...] = ()
+
+    @classmethod
+    def of(cls, model: "Model") -> "Walk":
+        """Read the formulas off a model."""
+        if not model.flips_one_bit:
+            raise InputError(
+                f"Proofs for all parameters need one-bit mutation, unlike that of {model.name}; "
+                "give every parameter a value to check each state."
+            )
+        problem = model.problem
+        n = as_expr(problem.parameters["n"])
+        return cls(n, problem.variables, model.acceptance, model.assumptions, problem.integers)
+
+    @cached_property
+    def moves(self) -> list[Move]:
+        """Each count going up and going down."""
+        return [
+            Move(f"{name}{step:+}", bits, self.staying | {f"new_{name}": symbol(name) + step})
+            for name in self.counts
+            for step, bits in ((1, self.n - symbol(name)), (-1, symbol(name)))
+        ]
+
+    @property
+    def staying(self) -> dict[str, Expr]:
+        """The next state after a rejection."""
+        return {f"new_{name}": symbol(name) for name in self.counts}
+
+    @property
+    def domain(self) -> tuple[Expr, ...]:
+        """That the parameters are admissible, and the state on the grid."""
+        grid = [bound for c in map(symbol, self.counts) for bound in (c >= 0, c <= self.n)]
+        return (self.n >= 1, *self.assumptions, *grid)
+
+    @property
+    def whole(self) -> tuple[Expr, ...]:
+        """All that must be whole."""
+        return (self.n, *map(symbol, self.counts), *self.integers)
+
+    @cached_property
+    def accepts(self) -> list[Expr]:
+        """The probability that each move is accepted."""
+        return [self.acceptance.substitute(move.offspring) for move in self.moves]
+
+    def rewriting(self, index: int, rule: Expr) -> "Statement":
+        """Return the statement that move `index` is accepted exactly as `rule` says."""
+        exists = self.moves[index].bits >= 1
+        return Statement(self.accepts[index] == rule, (*self.domain, exists), self.whole)
+
+    def expand(self, expression: Expr, accepts: Sequence[Expr]) -> Expr:
+        """Write out each expectation, given the probability that each move is accepted."""
+
+        def visit(node: Expr, args: list[Expr]) -> Expr:
+            if is_operator(node) and not any(map(is_operator, node.args[0].nodes)):
+                return self._mean(averaged(node), accepts)
+            return node if is_operator(node) or not args else Expr(node.op, *args, data=node.data)
+
+        return expression.fold(visit)
+
+    def _mean(self, quantity: Expr, accepts: Sequence[Expr]) -> Expr:
+        stayed, terms = quantity.substitute(self.staying), []
+        for move, accepted in zip(self.moves, accepts, strict=True):
+            moved = quantity.substitute(move.offspring)
+            if accepted.is_condition:
+                outcome = where(accepted, moved, stayed)
+            else:
+                outcome = where(accepted == 0, 0, accepted * (moved - stayed)) + stayed
+            # Off the grid the quantity may have no value.
+            terms.append(where(move.bits == 0, 0, move.bits * outcome))
+        return total(terms) / (len(self.counts) * self.n)
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """That `goal` holds wherever all of `given` hold and all of `integers` are whole.
+
+    With a `walk`, the symbols range over its admissible parameters and states.
+    """
+
+    goal: Expr
+    given: tuple[Expr, ...] = ()
+    integers: tuple[Expr, ...] = ()
+    walk: Walk | None = None
+
+    def __post_init__(self) -> None:
+        for condition in (self.goal, *self.hypotheses):
+            require_small(condition)
+            if not condition.is_condition:
+                raise InputError(f"{condition} is a number, where a condition is needed.")
+
+    @property
+    def hypotheses(self) -> tuple[Expr, ...]:
+        """The walk's and the statement's own."""
+        return (*(self.walk.domain if self.walk else ()), *self.given)
+
+    @property
+    def whole(self) -> tuple[Expr, ...]:
+        """The walk's integers and the statement's own."""
+        return (*(self.walk.whole if self.walk else ()), *self.integers)
+
+    def written_out(self, accepts: Sequence[Expr] | None = None) -> "Statement":
+        """Return the same statement with no walk and no expectation."""
+        if (walk := self.walk) is None:
+            return self
+        goal, *given = (walk.expand(x, accepts or walk.accepts) for x in (self.goal, *self.hypotheses))
+        return Statement(goal, tuple(given), self.whole)
+
+    def formula(self) -> Formula:
+        """Return the implication, and then the hypotheses alone, ready for the kernel."""
+        premise = all_of(map(_without_abs, self.hypotheses))
+        return Formula([~premise | self.goal, premise], self.whole)
+
+    def admits(self, point: Point) -> bool:
+        """Whether a point meets every hypothesis, by exact evaluation."""
+        plain = replace(self, goal=as_expr(1)).written_out()
+        conditions = [*plain.given, *(whole == whole // 1 for whole in plain.integers)]
+        return evaluate(all_of(conditions), point) == 1
+
+
+def _without_abs(condition: Expr) -> Expr:
+    """Write |x| ≤ y as two inequalities, which spares a split on the sign of x."""
+    if condition.op == "and":
+        return all_of(map(_without_abs, condition.args))
+    if condition.op in ("le", "lt") and condition.args[0].op == "abs":
+        inner, bound = condition.args[0].args[0], condition.args[1]
+        return Expr(condition.op, inner, bound) & Expr(condition.op, -inner, bound)
+    return condition

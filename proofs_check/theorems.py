@@ -1,0 +1,334 @@
+"""Drift theorems. Each checks its hypotheses on the model, and gives a bound only if all hold.
+
+Constants may be formulas in the parameters. T is the time until the target is hit.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, Literal
+
+import markov
+from driftlab_base import InputError
+from markov.expressions.nodes import Expr, as_expr, exp, log, minimum, where
+from markov.expressions.scalars import evaluate
+from markov.numbers import Number, rational
+from markov.result import Result, exact_ball, to_decimal
+from proofs_check.conditions import Setting
+from proofs_check.decision import Decision
+from proofs_check.instances import instantiate, open_symbols
+from proofs_check.statement import drift, following, mean, surely
+
+if TYPE_CHECKING:
+    from markov import Model
+
+Exact = Callable[["Model", Any, Callable[[Expr], Expr]], Result]
+"""Computes the bounded quantity from a fixed model, a start and a way to fix other formulas."""
+
+# A constant that is found by checking all states is rounded to the safe side, to so many digits.
+FOUND_DIGITS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A theorem's bound beside the true value, for one choice of parameters and start."""
+
+    bound: Result
+    exact: Result
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class DriftBound:
+    """What a drift theorem gives for one potential."""
+
+    theorem: str
+    hypotheses: Mapping[str, Decision]
+    quantity: str
+    relation: Literal["<=", ">="]
+    conclusion: Expr
+    """The bound that would follow, as a formula in the start i, j. Prefer `bound`."""
+    setting: Setting
+    exact: Exact
+
+    @property
+    def verdict(self) -> str:
+        """`proved` if all hypotheses are, `refuted` if one is, and otherwise `unknown`."""
+        verdicts = {decision.verdict for decision in self.hypotheses.values()}
+        return next(x for x in ("refuted", "unknown", "proved") if x in verdicts)
+
+    @property
+    def bound(self) -> Expr | None:
+        """The bound as a formula in the start i, j, or None unless every hypothesis is proved."""
+        return self.conclusion if self.verdict == "proved" else None
+
+    @property
+    def free(self) -> frozenset[str]:
+        """The parameters and constants that `compare` needs values for."""
+        parts = (self.conclusion, self.setting.target, *self.setting.given)
+        symbols = open_symbols(self.setting.model).union(*(part.symbols for part in parts))
+        return symbols - set(self.setting.model.variables)
+
+    def compare(self, start: Any = None, **values: Number) -> Comparison:
+        """Return the bound and the exact value from `start`, with values for open parameters."""
+        if self.bound is None:
+            raise InputError(f"There is no bound, since a hypothesis is {self.verdict}.")
+        if missing := self.free - values.keys():
+            raise InputError(f"A value is needed for {', '.join(sorted(missing))}.")
+        point = {name: rational(value, name) for name, value in values.items()}
+        model = instantiate(self.setting.model, point)
+        for condition in self.setting.given:
+            if not evaluate(condition, point):
+                raise InputError(f"The bound needs {condition}, which fails here.")
+        exact = self.exact(model, start, lambda formula: formula.substitute(point))
+        ball = _at_start(model, self.bound.substitute(point), start)
+        return Comparison(Result(quantity="bound", ball=ball, method=self.theorem), exact)
+
+    def __repr__(self) -> str:
+        lines = [f"{self.verdict}: {self.theorem}"]
+        for label, decision in self.hypotheses.items():
+            first, *rest = repr(decision).splitlines()
+            lines += [f"  {label}  [{first}]", *(f"  {line}" for line in rest if self.bound is None)]
+        if self.bound is not None:
+            lines.append(f"  So {self.quantity} {self.relation} {self.bound}")
+        return "\n".join(lines)
+
+
+def additive_drift(model: "Model", potential: Any, delta: Any = None, **options: Any) -> DriftBound:
+    """E(T) ≤ V/δ, if V ≥ 0 has drift at least δ > 0 (He and Yao 2001).
+
+    With fixed parameters, δ defaults to the least drift. All theorems take the options `target`,
+    `given`, `split_on`, `effort` and `progress` of `check_drift`.
+
+    >>> model = markov.RLS(markov.OneMax(markov.symbol("n")))
+    >>> additive_drift(model, "n - i", delta="1/n").bound
+    (n - i)/(1/n)
+    """
+    setting = _setting(model, options)
+    v, outside = setting.formula(potential), ~setting.target
+    delta = _given_or_least(setting, delta, "delta", drift(v))
+    hypotheses = {
+        f"delta = {delta} > 0": setting.check(delta > 0),
+        "V >= 0": setting.check(v >= 0),
+        "drift(V) >= delta": setting.check(drift(v) >= delta, outside),
+    }
+    return _on_mean_time("additive drift", hypotheses, "<=", v / delta, setting)
+
+
+def additive_drift_lower(
+    model: "Model", potential: Any, delta: Any = None, **options: Any
+) -> DriftBound:
+    """E(T) ≥ V/δ, if V ≤ 0 on the target and has drift at most δ > 0 everywhere else."""
+    setting = _setting(model, options)
+    v = setting.formula(potential)
+    delta = _given_or_least(setting, delta, "delta", drift(v), sign=-1)
+    hypotheses = {
+        f"delta = {delta} > 0": setting.check(delta > 0),
+        "V <= 0 on the target": setting.check(v <= 0, setting.target),
+        "drift(V) <= delta": setting.check(drift(v) <= delta, ~setting.target),
+    }
+    return _on_mean_time("additive drift, lower bound", hypotheses, ">=", v / delta, setting)
+
+
+def multiplicative_drift(
+    model: "Model", potential: Any, delta: Any = None, least: Any = None, **options: Any
+) -> DriftBound:
+    """E(T) ≤ (1 + ln(V/least))/δ, if V has drift at least δV (Doerr, Johannsen and Winzen 2012).
+
+    V must be at least `least` > 0 outside the target, and not negative on it. With fixed
+    parameters both constants default to the best ones; otherwise `least` defaults to 1.
+    """
+    setting = _setting(model, options)
+    v, outside = setting.formula(potential), ~setting.target
+    least = _given_or_least(setting, 1 if least is None and not setting.is_fixed(v) else least, "least", v)
+    hypotheses = {
+        f"least = {least} > 0": setting.check(least > 0),
+        "V >= least outside the target": setting.check(v >= least, outside),
+        "V >= 0": setting.check(v >= 0),
+    }
+    if delta is None and any(decision.verdict != "proved" for decision in hypotheses.values()):
+        return _on_mean_time("multiplicative drift", hypotheses, "<=", v, setting)
+    delta = _given_or_least(setting, delta, "delta", drift(v) / v)
+    hypotheses[f"delta = {delta} > 0"] = setting.check(delta > 0)
+    hypotheses["drift(V) >= delta*V"] = setting.check(drift(v) >= delta * v, outside)
+    bound = where(setting.target, 0, (1 + log(v / least)) / delta)
+    return _on_mean_time("multiplicative drift", hypotheses, "<=", bound, setting)
+
+
+def variance_drift(
+    model: "Model", potential: Any, b: Any, delta: Any = None, a: Any = 0, **options: Any
+) -> DriftBound:
+    """E(T) ≤ ((b − a)² − (b − V)²)/δ, if a ≤ V ≤ b and E[Δ² − 2Δ(b − V)] ≥ δ > 0 for steps Δ.
+
+    Theorem 2.7 and Corollary 2.8 of Hevia Fajardo, Lehre and Lin (2023). The corollary needs
+    E[(b − V_T)²] where it prints (b − E V_T)², and (b − a)² bounds the former.
+    """
+    setting = _setting(model, options)
+    v, outside = setting.formula(potential), ~setting.target
+    a, b, after = setting.constant(a, "a"), setting.constant(b, "b"), following(v)
+    gain = mean((after - v) ** 2 - 2 * (after - v) * (b - v))
+    delta = _given_or_least(setting, delta, "delta", gain)
+    hypotheses = {
+        f"delta = {delta} > 0": setting.check(delta > 0),
+        "a <= next V <= b": setting.check(surely((a <= after) & (after <= b)), outside),
+        "E[step^2 - 2*step*(b - V)] >= delta": setting.check(gain >= delta, outside),
+    }
+    bound = where(setting.target, 0, ((b - a) ** 2 - (b - v) ** 2) / delta)
+    return _on_mean_time("variance drift", hypotheses, "<=", bound, setting)
+
+
+def joined_drift(
+    model: "Model", potential: Any, near: Any, far: Any, a: Any, delta: Any, step: Any = 1, **options: Any
+) -> DriftBound:  # fmt: skip
+    """E(T) ≤ h/δ, where h is `near` for V ≤ a and `far` beyond, and each has drift δ on its side.
+
+    Lemma 2.9 of Hevia Fajardo, Lehre and Lin (2023), with additive drift. V moves by at most
+    `step`, and within `step` of a, the function in use is the smaller of the two.
+    """
+    setting = _setting(model, options)
+    v, f, g = setting.formula(potential), setting.formula(near, "near"), setting.formula(far, "far")
+    a, delta = setting.constant(a, "a"), setting.constant(delta, "delta")
+    step, outside, h = setting.constant(step, "step"), ~setting.target, where(v <= a, f, g)
+    crossing = where(v <= a, g - f, f - g)
+    hypotheses = {
+        f"delta = {delta} > 0": setting.check(delta > 0),
+        "|change of V| <= step": setting.check(surely(abs(following(v) - v) <= step), outside),
+        "drift(near) >= delta for V <= a": setting.check_any(drift(f) >= delta, outside, v <= a),
+        "drift(far) >= delta for V > a": setting.check_any(drift(g) >= delta, outside, v > a),
+        "h is the smaller within a step of a": setting.check_any(crossing >= 0, abs(v - a) <= step),
+        "h >= 0": setting.check(h >= 0),
+    }
+    return _on_mean_time("joined potentials", hypotheses, "<=", h / delta, setting)
+
+
+def tail_bound(
+    model: "Model", potential: Any, epsilon: Any, c: Any, steps: Any, **options: Any
+) -> DriftBound:
+    """P(T < s) ≤ exp(−V²/(8c²s)) for s = `steps` < V/(2ε) (Kötzing 2016).
+
+    V is at most 0 on the target. Elsewhere its drift is at most ε, and it moves by less than c.
+    """
+    setting = _setting(model, options)
+    v, outside = setting.formula(potential), ~setting.target
+    epsilon, c = setting.constant(epsilon, "epsilon"), setting.constant(c, "c")
+    steps = setting.constant(steps, "steps")
+    hypotheses = {
+        "epsilon, c and steps > 0": setting.check(minimum(epsilon, c, steps) > 0),
+        "V <= 0 on the target": setting.check(v <= 0, setting.target),
+        "|change of V| < c": setting.check(surely(abs(following(v) - v) < c), outside),
+        "drift(V) <= epsilon": setting.check(drift(v) <= epsilon, outside),
+    }
+
+    def exact(fixed: "Model", start: Any, fill: Callable[[Expr], Expr]) -> Result:
+        last = int(evaluate(-((-fill(steps)) // 1))) - 1  # type: ignore[arg-type]
+        return markov.cdf(fixed, last, start=start, target=fill(setting.target))
+
+    return DriftBound(
+        theorem="tail bound for small drift",
+        hypotheses=hypotheses,
+        quantity=f"P(T < {steps})",
+        relation="<=",
+        conclusion=where(2 * epsilon * steps < v, exp(-(v**2) / (8 * c**2 * steps)), 1),
+        setting=setting,
+        exact=exact,
+    )
+
+
+def hajek_bound(
+    model: "Model", potential: Any, a: Any, b: Any, growth: Any, rho: Any, step: Any = 1, **options: Any
+) -> DriftBound:  # fmt: skip
+    """The long-run share of time with V ≥ b is at most D·e^(η(a − b))/(1 − ρ) (Hajek 1982).
+
+    `growth` is e^η > 1. D1 is that E[e^(η·change of V)] ≤ ρ < 1 for V > a. D2 holds with
+    D = e^(η·step), as V cannot jump from a or below to above a + step. The target plays no part.
+    """
+    setting = _setting(model, options)
+    v = setting.formula(potential)
+    a, b, step = setting.constant(a, "a"), setting.constant(b, "b"), setting.constant(step, "step")
+    growth, rho = setting.constant(growth, "growth"), setting.constant(rho, "rho")
+    moment = mean(growth ** (following(v) - v))
+    hypotheses = {
+        "growth > 1 and rho < 1": setting.check((growth > 1) & (rho < 1)),
+        "D1: E[growth^change] <= rho for V > a": setting.check_any(moment <= rho, v > a),
+        "D2: next V <= a + step for V <= a": setting.check_any(surely(following(v) <= a + step), v <= a),
+    }
+    return DriftBound(
+        theorem="Hajek's occupation bound",
+        hypotheses=hypotheses,
+        quantity=f"long-run share of V >= {b}",
+        relation="<=",
+        conclusion=growth ** (a + step - b) / (1 - rho),
+        setting=setting,
+        exact=lambda fixed, start, fill: markov.occupation(fixed, fill(v >= b), start=start),
+    )
+
+
+THEOREMS: dict[str, Callable[..., DriftBound]] = {
+    "additive": additive_drift,
+    "additive-lower": additive_drift_lower,
+    "multiplicative": multiplicative_drift,
+    "variance": variance_drift,
+    "joined": joined_drift,
+    "tail": tail_bound,
+    "hajek": hajek_bound,
+}
+
+
+def _setting(model: "Model", options: dict[str, Any]) -> Setting:
+    setting = Setting.of(model, **options)
+    for condition in setting.given:
+        if condition.symbols & set(model.variables):
+            raise InputError(
+                f"A theorem needs its hypotheses in every state, so {condition} cannot be given."
+            )
+    return setting
+
+
+def _on_mean_time(
+    theorem: str,
+    hypotheses: dict[str, Decision],
+    relation: Literal["<=", ">="],
+    bound: Expr,
+    setting: Setting,
+) -> DriftBound:
+    return DriftBound(
+        theorem=theorem,
+        hypotheses=hypotheses,
+        quantity="E(T)",
+        relation=relation,
+        conclusion=bound,
+        setting=setting,
+        exact=lambda fixed, start, fill: markov.hitting_time(
+            fixed, start=start, target=fill(setting.target)
+        ),
+    )
+
+
+def _given_or_least(setting: Setting, given: Any, name: str, values: Expr, sign: int = 1) -> Expr:
+    """Return the constant, or else the least of `values` outside the target, or the greatest."""
+    if given is not None:
+        return setting.constant(given, name)
+    if not setting.is_fixed(values):
+        raise InputError(f"With open parameters, the theorem needs {name} as a formula in them.")
+    from proofs_check.states import check_states
+
+    check = check_states(setting.model, sign * values >= 0, [~setting.target], setting.progress)
+    if (exact := check.slack.exact) is not None and exact.denominator < 10**12:
+        return as_expr(sign * exact)
+    mantissa, exponent = map(int, check.slack.ball.lower().man_exp())
+    lower = mantissa * Fraction(2) ** exponent
+    unit = Fraction(10) ** (to_decimal(check.slack.ball).adjusted() - FOUND_DIGITS + 1)
+    return as_expr(sign * (lower // unit) * unit)
+
+
+def _at_start(model: "Model", bound: Expr, start: Any) -> Any:
+    """Return a ball around the mean of the bound over the start, or its maximum for "worst"."""
+    from markov.chains.questions import pose
+    from markov.chains.starts import read_start
+
+    begin = read_start(model, start)
+    if not bound.symbols or len(begin.states) == 1:
+        counts = begin.states[0].tolist() if bound.symbols else []
+        value = evaluate(bound, dict(zip(model.problem.variables, counts, strict=False)))
+        return exact_ball(value) if isinstance(value, Fraction) else value
+    question = pose(model, begin, [], stops=False)
+    return question.at_start(question.values(bound))[0].ball()
