@@ -19,7 +19,7 @@ from markov.models.algorithms import Model
 
 MAX_STATES, MAX_MOVES = 200, 2000
 # Beyond this many moves, the width of an arrow alone shows its probability.
-MAX_LABELLED_MOVES = 45
+MAX_LABELLED_MOVES = 60
 ROLES = {"target": COLOURS[2], "trap": COLOURS[1], "recurrent": COLOURS[5], "transient": "#DDDDDD"}
 RADIUS = 11  # points
 INK = "#444444"
@@ -47,20 +47,22 @@ def _draw_structure(found: Structure) -> Figure:
     is_line = spans[1] == 0
     axes.update_datalim([places.min(axis=0) - 0.4, places.max(axis=0) + 0.4])
     roles = _roles(found)
-    axes.scatter(*places.T, s=(2 * RADIUS) ** 2, c=[ROLES[role] for role in roles], zorder=3)
+    axes.scatter(
+        places[:, 0], places[:, 1], s=(2 * RADIUS) ** 2, c=[ROLES[role] for role in roles], zorder=3
+    )
     at = dict(zip(graph, places, strict=True))
-    for state, place in at.items():
+    for state, (x, y) in at.items():
         name = ",".join(map(str, state)) if isinstance(state, tuple) else str(state)
         size = 7.5 if len(name) < 5 else 6
-        axes.text(*place, literal(name), ha="center", va="center", fontsize=size, zorder=4)
-    for state, head, probability in graph.edges(data="probability"):
+        axes.text(x, y, literal(name), ha="center", va="center", fontsize=size, zorder=4)
+    for state, head, edge in graph.edges(data=True):
         is_straight = np.abs(at[state] - at[head]).sum() == 1 or not isinstance(chain, DerivedChain)
-        bend = 0.0 if is_straight and not graph.has_edge(head, state) else 0.3 if is_line else 0.2
-        labelled = graph.number_of_edges() <= MAX_LABELLED_MOVES
-        _arrow(axes, at[state], at[head], bend, probability, labelled)
+        bend = 0.0 if is_straight and not graph.has_edge(head, state) else 0.45 if is_line else 0.2
+        labelled = graph.number_of_edges() <= min(MAX_LABELLED_MOVES, 2.2 * chain.size)
+        _arrow(axes, at[state], at[head], bend, edge["probability"], labelled)
     axes.set_aspect("equal", adjustable="datalim")
     axes.set_axis_off()
-    figure.suptitle(literal(chain.name), fontsize=9)
+    figure.suptitle(f"{literal(chain.name)}; self-loops are not drawn", fontsize=9)
     used = [role for role in ROLES if role in roles]
     keys = [Line2D([], [], marker="o", linestyle="", color=ROLES[role]) for role in used]
     figure.legend(keys, used, loc="outside lower center", ncols=len(used), handletextpad=0)

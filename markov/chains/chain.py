@@ -17,7 +17,6 @@ from driftlab_base import InputError
 from markov.chains.entries import Entries, FractionMatrix, read_entries
 from markov.chains.vectors import (
     UNIT,
-    UPWARDS,
     Balls,
     Floats,
     Integers,
@@ -27,6 +26,7 @@ from markov.chains.vectors import (
     Vector,
     arithmetic,
     as_numbers,
+    long_sums,
     reduce_runs,
     scale,
 )
@@ -53,6 +53,8 @@ class Moves:
     """The power of two that goes with each mantissa, unless all are zero."""
     errors: Floats
     """For each state, a bound on the relative error of its rates."""
+    ratio_errors: Floats | None = None
+    """The same up to a common factor of each state's rates, where that is known to be less."""
 
     @cached_property
     def tails(self) -> Integers:
@@ -137,7 +139,7 @@ class Chain:
     def has_state(self, state: Any) -> bool:
         """Return whether `state` names one state, and not for instance a list of them."""
         if self.names is None:
-            return isinstance(state, int | np.integer) and 0 <= state < self.size
+            return isinstance(state, int | np.integer) and 0 <= int(state) < self.size
         return isinstance(state, Hashable) and state in self._places
 
     def index(self, state: Any) -> int:
@@ -179,6 +181,11 @@ class Chain:
             listed = listed[~inside].tolist()
         chosen[[self.index(state) for state in listed]] = True
         return chosen
+
+    def default_target(self) -> Mask | None:
+        """Return the states of the label "target", or of the only label that could be one."""
+        labels = [label for label in self.labels if label not in ("init", "deadlock")]
+        return self.labels.get(labels[0] if len(labels) == 1 else "target")
 
     def values(self, function: Any, exact: bool = False, where: Mask | None = None) -> Vector:
         """Return a function of the state, which is taken to be zero outside `where`.
@@ -224,7 +231,9 @@ class Chain:
             return self._exact_rates[key]
         moves = self.moves
         exponents = None if moves.exponents is None else moves.exponents[key]
-        tails = moves.tails if places is None else np.searchsorted(moves.bounds, key, "right") - 1
+        tails = (
+            moves.tails if places is None else np.searchsorted(moves.bounds, places, "right") - 1
+        )
         return Balls.near(moves.mantissas[key], moves.errors[tails], exponents)
 
     def stay(self, exact: bool = False) -> Vector:
@@ -280,7 +289,7 @@ class Chain:
         from scipy.sparse import diags_array
 
         if not exact:
-            return self.rates + diags_array(self._stay.floats()[0], format="csr")
+            return cast("csr_array", self.rates + diags_array(self._stay.floats()[0], format="csr"))
         matrix = FractionMatrix(self.size)
         stay = self.stay(exact=True)
         places = zip(self.moves.tails.tolist(), self.moves.heads.tolist(), strict=True)
@@ -295,10 +304,13 @@ class Chain:
 
     @cached_property
     def _stay(self) -> Balls:
-        loops = self._entries.loops()
-        lazy = loops.floats()[0] >= 0.5
-        error = (self.moves.errors + UNIT * (np.diff(self.moves.bounds) + 2)) * UPWARDS
-        return loops.only(~lazy) + Balls.near(1 - self.exits, error * 1.001).only(lazy)
+        loops, lazy = self._entries.loops(), self._entries.is_lazy
+        return loops.only(~lazy) + self._one_minus_exits().only(lazy)
+
+    def _one_minus_exits(self) -> Balls:
+        exits, rounding = long_sums(self.moves.doubles, self.moves.bounds)
+        error = exits * (self.moves.errors + rounding) + UNIT * np.abs(1 - exits)
+        return Balls.around(1 - exits, error * 1.001)
 
     @cached_property
     def _places(self) -> dict[Hashable, int]:

@@ -17,7 +17,6 @@ from markov.chains.functions import evaluated, evaluated_where
 from markov.chains.offspring import Change, Offspring, Tables
 from markov.chains.vectors import UPWARDS, Balls, Integers, Mask, Rationals, Vector, objects
 from markov.expressions import arrays
-from markov.expressions.nodes import Expr
 from markov.expressions.scalars import evaluate_exactly
 from markov.memory import require_memory
 from markov.models.algorithms import Model
@@ -32,6 +31,8 @@ Box = tuple[range, ...]
 
 # Measured over building and solving, with a quarter of all changes accepted.
 BYTES_PER_STATE, BYTES_PER_CHANGE = 250, 14
+# From here on, subtracting the exits from 1 loses at most three bits.
+LIKELY_STAY = 0.125
 PAIRS_AT_ONCE = 1 << 18
 
 
@@ -72,6 +73,9 @@ class DerivedChain(Chain):
         """For each count, the states with a move below the box, and those with one above."""
         self.moves = self._build(progress)
 
+    def __repr__(self) -> str:
+        return f"{self.name}, with {self.size:,} states and {len(self.moves.heads):,} moves"
+
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.box))
@@ -93,7 +97,7 @@ class DerivedChain(Chain):
         return int(self.indices(np.array([self.model.problem.state(state)]))[0])
 
     def indices(self, states: Integers) -> Integers:
-        return super().indices(states - [span.start for span in self.box])
+        return super().indices(states - np.array([span.start for span in self.box], dtype=int))
 
     def grid(self) -> dict[str, NDArray[np.int64]]:
         """Return one array for each count. They broadcast to `shape`."""
@@ -105,6 +109,9 @@ class DerivedChain(Chain):
         problem = self.model.problem
         condition = problem.target if states is None else problem.condition(states)
         return arrays.holds(condition, self.grid()).ravel()
+
+    def default_target(self) -> Mask:
+        return self.mask(None)
 
     def values(self, function: Any, exact: bool = False, where: Mask | None = None) -> Vector:
         problem = self.model.problem
@@ -150,14 +157,13 @@ class DerivedChain(Chain):
                 points = dict(zip(self.model.variables, (*old, *new), strict=True))
                 yield _Layer(change, parents, points)
 
-    def _chances(self, layer: _Layer, rule: Expr) -> Balls:
-        """Return the probability of a change and then of an event that `rule` gives."""
-        chances = evaluated(rule, layer.points, False, self._payoffs).enclosed()
+    def _acceptance(self, layer: _Layer) -> Balls:
+        chances = evaluated(self.model.acceptance, layer.points, False, self._payoffs).enclosed()
         mid, rad = chances.floats()
         for place in np.argwhere((chances.mid + chances.rad < 0) | (mid > 1 + rad))[:1]:
             at = [int(np.broadcast_to(x, mid.shape)[*place]) for x in layer.points.values()]
             self.model.acceptance_at(at[: len(self.box)], at[len(self.box) :])  # raises
-        return self._tables.of(layer.change, layer.parents) * chances
+        return chances
 
     def _accepted(self, layer: _Layer) -> tuple[Mask, Balls] | None:
         """Return from which states the change is a move, and its probabilities."""
@@ -169,7 +175,7 @@ class DerivedChain(Chain):
             rates = self._tables.of(layer.change, layer.parents)
             accepted = accepted & (rates.mid > 0)
         else:
-            rates = self._chances(layer, rule)
+            rates = self._tables.of(layer.change, layer.parents) * self._acceptance(layer)
             accepted = rates.mid > rates.rad  # what cannot be told from zero is zero
         for axis, (span, new) in enumerate(zip(self.box, self._new(layer), strict=True)):
             for side, outside in enumerate((new < span.start, new >= span.stop)):
@@ -183,7 +189,7 @@ class DerivedChain(Chain):
 
     def _build(self, progress: Progress) -> Moves:
         size, changes = math.prod(self.shape), self.offspring.count_changes()
-        index = np.int32 if size * changes < 2**31 else np.int64
+        index: Any = np.int32 if size * changes < 2**31 else np.int64
         counts, errors = np.zeros(self.shape, dtype=index), np.zeros(self.shape)
         found, is_wide = [], False
         for done, layer in enumerate(self._layers()):
@@ -213,18 +219,34 @@ class DerivedChain(Chain):
 
     @cached_property
     def _stay(self) -> Balls:
-        # Summed from the rejections, since 1 − exits would turn an exact zero into noise.
-        rule = self.model.acceptance
-        rows, stay = np.arange(self.size).reshape(self.shape), Balls.of(np.zeros(self.size, int))
-        for layer in self._layers():
-            chances = self._chances(layer, 1 - rule if any(layer.change) else 1 + 0 * rule)
-            stay = stay + chances.ravel().placed(rows[layer.parents].ravel(), self.size)
-        return stay if self.dropped == 0 else stay.widened(Balls.of_scalars([self.dropped]))
+        """1 − exits where that is accurate, and elsewhere the sum of all that changes nothing."""
+        stay = self._one_minus_exits()
+        doubtful = ((stay.mid < LIKELY_STAY) | self.leaks.any(axis=(0, 1))).reshape(self.shape)
+        rows = np.flatnonzero(doubtful)
+        numbers = (np.cumsum(doubtful) - 1).reshape(self.shape)
+        total = Balls.of(np.zeros(len(rows), dtype=int))
+        for layer in self._layers() if len(rows) else ():
+            chosen = doubtful[layer.parents]
+            if chosen.any():
+                rates = self._tables.of(layer.change, layer.parents).spread(chosen.shape)[chosen]
+                if any(layer.change):
+                    at = {
+                        k: np.broadcast_to(x, chosen.shape)[chosen] for k, x in layer.points.items()
+                    }
+                    rates = (
+                        rates
+                        * evaluated(1 - self.model.acceptance, at, False, self._payoffs).enclosed()
+                    )
+                total = total + rates.placed(numbers[layer.parents][chosen], len(rows))
+        stay = stay.only(~doubtful.ravel()) + total.placed(rows, self.size)
+        return self.with_dropped(stay, Balls.of([1]))
 
     @cached_property
     def _exact_rates(self) -> Rationals:
         if self.dropped != 0:
             raise InputError("Exact rates need the chain with no mutation left out.")
+        needed = len(self.moves.heads) * self.offspring.bytes_per_fraction()
+        require_memory(needed, f"The chain of {self.model} in fractions")
         old, new = self._counts(self.moves.tails), self._counts(self.moves.heads)
         changes = map(tuple, (new - old).T.tolist())
         rates = Rationals(objects(map(self.offspring.exactly, old.T.tolist(), changes)))
@@ -242,7 +264,7 @@ def transitions(model: Model, state: int | Sequence[int]) -> dict[State, Fractio
     {(2, 7): '9/20', (2, 8): '3/20', (3, 7): '2/5'}
     """
     parent, offspring = model.problem.state(state), Offspring(model)
-    require_memory(offspring.count_changes() * model.bits ** (offspring.reach > 99), "One row")
+    require_memory(offspring.count_changes() * offspring.bytes_per_fraction(), "One exact row")
     row: dict[State, fmpq] = {}
     for change in filter(any, offspring.changes()):
         child = tuple(count + step for count, step in zip(parent, change, strict=True))

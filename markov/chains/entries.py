@@ -1,7 +1,7 @@
 """The entries of a transition matrix as a user gives them, checked.
 
-Rounded entries miss a row sum of 1 slightly. A self-loop of at least 1/2 takes up the difference,
-so that small rates stay as given. Any other row is divided by its sum.
+Rounded entries miss a row sum of 1 slightly. A self-loop that is not small takes up the difference,
+so that the rates stay as given. Any other row is divided by its sum.
 """
 
 import sys
@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from driftlab_base import InputError
 from markov.chains.vectors import (
     UNIT,
-    UPWARDS,
     Balls,
     Floats,
     Integers,
@@ -31,6 +30,9 @@ from markov.chains.vectors import (
 
 # Ten digits an entry, which is what Storm writes, miss 1 by less than this.
 SUM_TOLERANCE = 1e-9
+# The relative error of an entry as a double. A fraction is rounded to 64 bits on the way.
+ROUNDING = 1.01 * UNIT
+LARGE_LOOP = 1 / 32
 
 
 class FractionMatrix(dict[tuple[int, int], Fraction]):
@@ -90,7 +92,7 @@ class Entries:
         """The number of rows."""
         return len(self.bounds) - 1
 
-    def moves(self) -> tuple[Integers, Integers, Floats, Integers | None, Floats]:
+    def moves(self) -> tuple[Integers, Integers, Floats, Integers | None, Floats, Floats]:
         """Check the matrix, and return the fields of `Moves`."""
         mantissas, exponents = self._approximations
         if not mantissas.min(initial=0) >= 0 or not np.isfinite(mantissas.max(initial=0)):
@@ -106,23 +108,24 @@ class Entries:
             for row in np.flatnonzero(totals != 1)[:1]:
                 raise InputError(f"{self._row(row)} sums to {totals[row]}, not to 1.")
         kept = self._is_move
-        bounds = np.r_[0, np.cumsum(np.bincount(self._rows[kept], minlength=self.size))]
-        index = np.int32 if max(bounds[-1], self.size) < 2**31 else np.int64
+        bounds = np.r_[0, np.cumsum(kept)][self.bounds]
+        index: Any = np.int32 if max(bounds[-1], self.size) < 2**31 else np.int64
         divisors, errors = self._divisors
         rates = mantissas[kept] / np.repeat(divisors, np.diff(bounds))
+        ratio_errors = np.where(divisors == 1, ROUNDING, ROUNDING + UNIT)
         heads = self.columns[kept].astype(index, copy=False)
-        return bounds.astype(index), heads, rates, _take(exponents, kept), errors
+        return bounds.astype(index), heads, rates, _take(exponents, kept), errors, ratio_errors
 
     def exact_rates(self) -> Rationals:
         """Return the probability of each move."""
         rates = self._exact[self._is_move]
         if not self.tolerance:
             return rates
-        sums = np.where(self._is_lazy, fmpq(1), self._exact.sums(self.bounds).values)
+        sums = np.where(self.is_lazy, 1, self._exact.sums(self.bounds).values)
         return rates / Rationals(sums[self._rows[self._is_move]])
 
     def loops(self) -> Balls:
-        """Return the diagonal. Entries of 1/2 or more have yet to take up their row's rounding."""
+        """Return the diagonal, which is final in the rows that are not lazy."""
         mantissas, exponents = self._approximations
         rows, (divisors, errors) = self._rows[self._is_loop], self._divisors
         shares = mantissas[self._is_loop] / divisors[rows]
@@ -142,9 +145,10 @@ class Entries:
         return ~self._is_loop & (self._approximations[0] > 0)
 
     @cached_property
-    def _is_lazy(self) -> Mask:
+    def is_lazy(self) -> Mask:
+        """Whether each row's self-loop takes up its rounding."""
         lazy = np.zeros(self.size, dtype=bool)
-        lazy[self._rows[self._is_loop & (self._doubles >= 0.5)]] = True
+        lazy[self._rows[self._is_loop & (self._doubles >= LARGE_LOOP)]] = True
         return lazy
 
     @cached_property
@@ -154,7 +158,7 @@ class Entries:
 
     @cached_property
     def _approximations(self) -> tuple[Floats, Integers | None]:
-        """Mantissas and exponents, within two roundings."""
+        """Mantissas and exponents, within `ROUNDING`."""
         mantissas, exponents = self.numbers, None
         if self.numbers.dtype == object:
             balls = Balls.of(self.numbers)
@@ -180,12 +184,11 @@ class Entries:
     @cached_property
     def _divisors(self) -> tuple[Floats, Floats]:
         """What to divide each row by, and the relative error of the quotients."""
-        given = (UNIT if self.numbers.dtype != object else 1.01 * UNIT) * UPWARDS
         if not self.tolerance:
-            return np.ones(self.size), np.full(self.size, given)
+            return np.ones(self.size), np.full(self.size, ROUNDING)
         sums, rounding = self._sums
-        errors = np.where(self._is_lazy, given, (2 * given + UNIT + rounding) * UPWARDS)
-        return np.where(self._is_lazy, 1, sums), errors
+        errors = np.where(self.is_lazy, ROUNDING, 2 * ROUNDING + UNIT + rounding)
+        return np.where(self.is_lazy, 1, sums), errors
 
     def _row(self, row: Any) -> str:
         name = row if self.names is None else repr(self.names[row])

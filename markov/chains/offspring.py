@@ -74,22 +74,28 @@ class Offspring:
         reach = min(self.reach, self.n)
         return min((2 * reach + 1) ** self.strings, 2 * self.reach * (self.reach + 1) + 1)
 
+    def bytes_per_fraction(self) -> int:
+        """Return about how much memory one exact probability takes."""
+        if isinstance(self.mutation, StandardBit):
+            return 100 + self.bits * self.mutation.rate_for(self.bits).denominator.bit_length() // 4
+        return 100 + self.reach * self.bits.bit_length() // 4
+
     def changes(self) -> Iterator[Change]:
         """Yield every possible change, in ascending order. One of them may change nothing."""
         longest = min(self.reach, self.n)
         for change in product(range(-longest, longest + 1), repeat=self.strings):
             size = sum(map(abs, change))
             if size <= self.reach and (
-                isinstance(self.mutation, StandardBit) or self._flip_counts(size)
+                isinstance(self.mutation, StandardBit) or self.flip_counts(size)
             ):
                 yield change
 
-    def _flip_counts(self, size: int) -> list[int]:
+    def flip_counts(self, size: int) -> list[int]:
         """Return the numbers of flips that can make a change of this size."""
         assert isinstance(self.mutation, FlipCounts)
         return [k for k in self.mutation.probabilities if k >= size and (k - size) % 2 == 0]
 
-    def _one_set(self, flips: int) -> Fraction:
+    def one_set(self, flips: int) -> Fraction:
         """Return the probability that exactly one given set of bits flips."""
         return self.mutation.probability(flips, self.bits) / math.comb(self.bits, flips)
 
@@ -98,12 +104,12 @@ class Offspring:
         if isinstance(self.mutation, StandardBit):
             return reduce(mul, map(self._exact_one_string, parent, change))
         size, total = sum(map(abs, change)), fmpq(0)
-        for flips in self._flip_counts(size):
+        for flips in self.flip_counts(size):
             sets = sum(
                 math.prod(map(self._sets, parent, change, backs))
                 for backs in _splits((flips - size) // 2, self.strings)
             )
-            total += sets * to_fmpq(self._one_set(flips))
+            total += sets * to_fmpq(self.one_set(flips))
         return total
 
     def _sets(self, count: int, step: int, back: int) -> int:
@@ -127,63 +133,62 @@ class Tables:
 
     def __init__(self, offspring: Offspring, counts: Sequence[range]) -> None:
         self.offspring, mutation, n = offspring, offspring.mutation, offspring.n
-        most = min(offspring.reach, n)
+        self.most = min(offspring.reach, n)
         if isinstance(mutation, StandardBit):
             rate = mutation.rate_for(offspring.bits)
             self.backs, self.tail = _enough_back_flips(n, rate)
-            most = min(most + self.backs, n)
             with ctx.workprec(128):
                 odds, still = to_ball(rate / (1 - rate)), to_ball(1 - rate) ** n
-                sets = [still * odds**flips for flips in range(most + self.backs + 1)]
+                self.one_set = Balls.of_scalars(still * odds**k for k in range(self.most + 1))
+                self.odds_squared = Balls.of_scalars([odds * odds])
         else:
             # Reciprocals are often whole numbers, which saves a rounding.
-            sets = [to_fmpq(1 / offspring._one_set(k)) for k in mutation.probabilities]
-            self.places = {flips: place for place, flips in enumerate(mutation.probabilities)}
-        self.one_set = Balls.of_scalars(sets)
-        ones = [np.arange(span.start, span.stop) for span in counts]
-        self.choices = [(binomials(n - each, most), binomials(each, most)) for each in ones]
-        self.most, self.known = most, dict[tuple[int, int], Balls]()
+            self.reciprocals = {
+                k: Balls.of([1 / offspring.one_set(k)]) for k in mutation.probabilities
+            }
+        self.ones = [np.arange(span.start, span.stop) for span in counts]
+        self.choices = [(binomials(n - x, self.most), binomials(x, self.most)) for x in self.ones]
+        self.known: dict[tuple[int, int], Balls] = {}
 
     def of(self, change: Change, parents: Sequence[slice]) -> Balls:
         """Return the probability of a change for a part of the box, ready to broadcast."""
         axes = range(len(change))
-        spread = [tuple(slice(None) if a == axis else None for a in axes) for axis in axes]
+        parts = [tuple(parents[a] if a == axis else None for a in axes) for axis in axes]
         if isinstance(self.offspring.mutation, StandardBit):
-            return reduce(
-                mul, (self._one_string(a, change[a])[parents[a]][spread[a]] for a in axes)
-            )
+            return reduce(mul, (self._one_string(a, change[a])[parts[a]] for a in axes))
         size, terms = sum(map(abs, change)), []
-        for flips in self.offspring._flip_counts(size):
-            reciprocal = self.one_set[[self.places[flips]]]
+        for flips in self.offspring.flip_counts(size):
             for backs in _splits((flips - size) // 2, len(change)):
                 if all(abs(change[a]) + backs[a] <= self.most for a in axes):
                     # A string in which nothing flips contributes the factor 1.
                     used = [a for a in axes if change[a] or backs[a]] or [0]
-                    sets = (self._sets(a, change[a], backs[a])[parents[a]][spread[a]] for a in used)
-                    terms.append(reduce(mul, sets) / reciprocal)
-        return reduce(add, terms) if terms else Balls.of([0])
+                    sets = (self._sets(a, change[a], backs[a])[parts[a]] for a in used)
+                    terms.append(reduce(mul, sets) / self.reciprocals[flips])
+        return reduce(add, reversed(terms)) if terms else Balls.of([0])
 
     def _sets(self, axis: int, step: int, back: int) -> Balls:
         ahead, behind = self.choices[axis][:: 1 if step >= 0 else -1]
         return ahead[abs(step) + back] * behind[back] if back else ahead[abs(step)]
 
     def _one_string(self, axis: int, step: int) -> Balls:
+        """Sum over b by Horner's rule, relative to the first term."""
         if (axis, step) not in self.known:
-            size = abs(step)
-            terms = (
-                self._sets(axis, step, back) * self.one_set[[size + 2 * back]]
-                for back in reversed(range(min(self.backs, self.most - size) + 1))
-            )
-            total = reduce(add, terms)
-            rad = total.rad + 2 * self.tail * total.mid
-            self.known[axis, step] = Balls.around(total.mid, rad, total.exponent)
+            size, ones, n = abs(step), self.ones[axis].astype(np.float64), self.offspring.n
+            ahead, behind = (n - ones, ones) if step >= 0 else (ones, n - ones)
+            total = one = Balls.of([1])
+            for back in range(min(self.backs, (n - size) // 2), 0, -1):
+                pairs = np.maximum(ahead - size - back + 1, 0) * np.maximum(behind - back + 1, 0)
+                ratios = Balls.near(pairs / ((size + back) * back), 2 * UNIT)
+                total = ratios * self.odds_squared * total + one
+            first = self._sets(axis, step, 0) * self.one_set[[size]]
+            self.known[axis, step] = first * total.loosened(self.tail)
         return self.known[axis, step]
 
 
 def _enough_back_flips(n: int, rate: Fraction) -> tuple[int, float]:
     """Return where to end the sum over b, and a bound on the rest relative to the sum."""
     # Each term is at most growth/b² times the one before.
-    growth = float(min(n * rate / (1 - rate) / 2, n)) ** 2
+    growth = float(min(n * rate / (1 - rate) / 2, Fraction(n))) ** 2
     since_peak = 1.0
     for back in range(1, n // 2 + 1):
         ratio = growth / back**2

@@ -12,10 +12,12 @@ from flint import arb, fmpq, fmpz
 from driftlab_base import InputError, Progress, silent
 from markov.chains import graph
 from markov.chains.chain import Chain
-from markov.chains.derived import Box, DerivedChain
+from markov.chains.derived import BYTES_PER_STATE, Box, DerivedChain
 from markov.chains.offspring import binomials
 from markov.chains.starts import Source, Start, read_start
 from markov.chains.vectors import Balls, Integers, Mask, Rationals, Vector, arithmetic, objects
+from markov.expressions import arrays
+from markov.memory import usable_bytes
 from markov.models.algorithms import Model
 from markov.models.mutation import StandardBit
 
@@ -24,6 +26,7 @@ Answer = TypeVar("Answer")
 # Enough for E(T) up to about 10^6. A solver that needs more says so.
 NEGLIGIBLE = arb(10) ** -21
 FIRST_MARGIN = 64
+FIRST_RUN = 1024
 
 
 class TooCoarseError(Exception):
@@ -118,10 +121,9 @@ def pose(
         if chain.is_whole:
             return question
         live = question.reached & ~question.target if stops else question.reached
-        leaking = (chain.leaks & live).any(axis=2)
-        if not leaking.any():
+        if not (chain.leaks & live).any():
             return question
-        box = _grown(chain.box, leaking, source.n)
+        box = _grown(chain, chain.leaks & live, target if stops else [])
 
 
 def answer(
@@ -155,15 +157,11 @@ def needs_whole_grid(function: Any) -> bool:
 
 
 def _set_of_chain(chain: Chain, target: Any) -> Mask:
-    if target is not None or isinstance(chain, DerivedChain):
-        return chain.mask(target)
-    labels = [label for label in chain.labels if label not in ("init", "deadlock")]
-    if "target" in labels:
-        return chain.labels["target"]
-    if len(labels) != 1:
-        choice = f"one of its labels ({', '.join(labels)}) or " if labels else ""
+    chosen = chain.default_target() if target is None else chain.mask(target)
+    if chosen is None:
+        choice = f"one of its labels ({', '.join(chain.labels)}) or " if chain.labels else ""
         raise InputError(f"A chain needs a target: {choice}a list of states.")
-    return chain.labels[labels[0]]
+    return chosen
 
 
 def _first_box(model: Model, start: Start, whole: bool) -> Box | None:
@@ -174,12 +172,42 @@ def _first_box(model: Model, start: Start, whole: bool) -> Box | None:
     return _clipped([(low - margin, high + margin + 1) for low, high in ends], model.n)
 
 
-def _grown(box: Box, leaking: Mask, n: int) -> Box | None:
-    """Double the box, towards the sides through which the chain leaves it."""
-    steps = leaking * np.array([len(span) for span in box])[:, None]
-    steps //= np.maximum(leaking.sum(axis=1, keepdims=True), 1)
-    pairs = zip(box, steps.tolist(), strict=True)
-    return _clipped([(span.start - down, span.stop + up) for span, (down, up) in pairs], n)
+def _grown(chain: DerivedChain, leaks: Mask, stop: Any) -> Box | None:
+    """Double the box towards the sides that the chain leaves by, or more if it plainly goes on."""
+    ends = []
+    for axis, span in enumerate(chain.box):
+        sides = leaks[axis].any(axis=1)
+        down, up = (
+            max(len(span) // int(sides.sum()), _run(chain, leaking, axis, step, stop))
+            if side
+            else 0
+            for side, leaking, step in zip(sides, leaks[axis], (-1, 1), strict=True)
+        )
+        ends.append((span.start - down, span.stop + up))
+    return _clipped(ends, chain.model.n)
+
+
+def _run(chain: DerivedChain, leaking: Mask, axis: int, step: int, stop: Any) -> int:
+    """Return how many unit steps in one direction are accepted in a row, from a leaking state."""
+    model, rows = chain.model, np.flatnonzero(leaking)
+    first = chain.state(rows[len(rows) // 2])
+    room = first[axis] if step < 0 else model.n - first[axis]
+    ends = model.problem.target if stop is None else model.problem.condition(stop)
+    # A box that is any longer would be refused.
+    most, done = (
+        min(room, usable_bytes() // BYTES_PER_STATE * len(chain.box[axis]) // chain.size),
+        0,
+    )
+    while done < most:
+        steps = np.arange(done, min(most, 2 * done + FIRST_RUN) + 1)
+        line = [count + steps * step * (place == axis) for place, count in enumerate(first)]
+        old, new = [counts[:-1] for counts in line], [counts[1:] for counts in line]
+        goes_on = arrays.holds(model.acceptance, dict(zip(model.variables, old + new, strict=True)))
+        stopped = arrays.holds(ends, dict(zip(model.problem.variables, old, strict=True)))
+        if len(halts := np.flatnonzero(stopped | ~goes_on)):
+            return done + int(halts[0]) + 1
+        done = int(steps[-1])
+    return done
 
 
 def _clipped(ends: list[tuple[int, int]], n: int) -> Box | None:

@@ -11,7 +11,7 @@ from scipy.sparse import csgraph
 from driftlab_base import InputError, Progress, silent
 from markov.chains import graph
 from markov.chains.chain import Chain
-from markov.chains.derived import DerivedChain, as_chain
+from markov.chains.derived import as_chain
 from markov.chains.starts import Source
 from markov.chains.vectors import Integers, Mask, reduce_runs
 
@@ -134,8 +134,7 @@ def structure(source: Source, target: Any = None, progress: Progress = silent) -
       transient: 1 state
     """
     chain = as_chain(source, progress)
-    has_target = target is not None or isinstance(chain, DerivedChain)
-    goal = chain.mask(target) if has_target else None
+    goal = chain.default_target() if target is None else chain.mask(target)
     labels, closed = graph.classes(chain)
     first = np.unique(labels, return_index=True)[1]
     order = np.lexsort((first, ~closed))
@@ -152,13 +151,14 @@ def _periods(chain: Chain, labels: Integers, roots: Integers) -> Integers:
     if not within.any():
         return periods
     inside = graph.adjacency(chain).copy()
-    inside.data = within
+    inside.data &= within
     inside.eliminate_zeros()
     depths = csgraph.dijkstra(inside, indices=roots, unweighted=True, min_only=True)
     tails, heads = tails[within], heads[within]
     gaps = (depths[tails] + 1 - depths[heads]).astype(np.int64)
     bounds = np.r_[0, np.cumsum(np.bincount(labels[tails], minlength=len(roots)))]
-    return periods + reduce_runs(np.gcd, gaps[np.argsort(labels[tails], kind="stable")], bounds)
+    periods += reduce_runs(np.gcd, gaps[np.argsort(labels[tails], kind="stable")], bounds)
+    return periods
 
 
 def trap_among(chain: Chain, lost: Mask, origins: Mask, target: Mask) -> StateClass:
@@ -192,17 +192,14 @@ def transition_graph(source: Source, exact: bool = False) -> "networkx.DiGraph[A
         (chain.moves.tails, chain.moves.heads, chain.probabilities(exact)),
         (loops, loops, stay[loops]),
     ):
-        numbers = map(rates.fraction, range(len(rates))) if exact else _doubles(rates)
+        numbers: Any = rates.enclosed().floats()[0].tolist()
+        if exact:
+            numbers = map(rates.fraction, range(len(rates)))
         edges = zip(tails.tolist(), heads.tolist(), numbers, strict=True)
         result.add_weighted_edges_from(
             ((states[s], states[t], p) for s, t, p in edges), weight="probability"
         )
     return result
-
-
-def _doubles(rates: Any) -> list[float]:
-    doubles: list[float] = rates.floats()[0].tolist()
-    return doubles
 
 
 def _written(state: Any) -> str:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Self, TypeVar
@@ -68,7 +68,11 @@ class Vector:
 
     def ravel(self) -> Self:
         """Return the entries of a table in a row."""
-        return type(self)(*(x if x is None else x.ravel() for x in vars(self).values()))
+        return self._rearranged(np.ravel)
+
+    def spread(self, shape: tuple[int, ...]) -> Self:
+        """Return a view that is broadcast to `shape`."""
+        return self._rearranged(lambda part: np.broadcast_to(part, shape))
 
     def only(self, chosen: Mask) -> Self:
         """Return a copy that is zero outside `chosen`."""
@@ -118,6 +122,9 @@ class Vector:
         """Return for each of `size` groups the sum of its entries."""
         bounds = np.r_[0, np.cumsum(np.bincount(groups, minlength=size))]
         return self[np.argsort(groups, kind="stable")].sums(bounds)
+
+    def _rearranged(self, arrange: Callable[[Any], Any]) -> Self:
+        return type(self)(*(x if x is None else arrange(x) for x in vars(self).values()))
 
     def _like(self, other: Self | int) -> Self:
         return self.of([other]) if isinstance(other, int) else other
@@ -179,8 +186,8 @@ class Balls(Vector):
         with ctx.workprec(64):
             parts = [_split(arb(number)) for number in numbers]
         mid, rad, exponent = np.array(parts, dtype=np.float64).reshape(-1, 3).T
-        exponent = np.clip(exponent, -2 * MAX_EXPONENT, 2 * MAX_EXPONENT).astype(np.int64)
-        return cls.around(mid.reshape(shape), rad.reshape(shape), exponent.reshape(shape))
+        powers = np.clip(exponent, -2 * MAX_EXPONENT, 2 * MAX_EXPONENT).astype(np.int64)
+        return cls.around(mid.reshape(shape), rad.reshape(shape), powers.reshape(shape))
 
     def __len__(self) -> int:
         return len(self.mid)
@@ -387,7 +394,7 @@ def objects(items: Iterable[Any]) -> NDArray[Any]:
 
 def scale(values: Floats, exponent: Integers | int) -> Floats:
     """Return values·2^exponent, for exponents of any size."""
-    return np.ldexp(values, np.clip(exponent, -4000, 4000).astype(np.int32))
+    return np.ldexp(values, np.minimum(np.maximum(exponent, -4000), 4000).astype(np.int32))
 
 
 def reduce_runs(operation: np.ufunc, values: NDArray[Any], bounds: Integers) -> NDArray[Any]:

@@ -10,9 +10,9 @@ import numpy as np
 from flint import arf, ctx, fmpq
 from scipy.sparse import csgraph, csr_array
 
-from driftlab_base import Progress
+from driftlab_base import InputError, Progress
 from markov.chains.chain import Chain
-from markov.chains.vectors import UNIT, UPWARDS, Balls, Floats, Integers, Mask, Rationals, objects
+from markov.chains.vectors import UNIT, Balls, Floats, Integers, Mask, Rationals, objects
 from markov.solvers.approximate import sparing_order
 from markov.solvers.elimination import Elimination, Row, TooMuchWorkError
 
@@ -23,6 +23,7 @@ PRECISION = 128
 # Python takes about a third of a second for either. A state costs as much as several moves.
 MAX_PYTHON_SIZE, MAX_PYTHON_UPDATES = 120_000, 10**6
 STATE_WEIGHT = 10
+MAX_EXACT_STATES = 500_000
 
 
 class _Part:
@@ -52,6 +53,11 @@ class ExactSolver(_Part):
 
     def __init__(self, chain: Chain, inner: Mask, progress: Progress) -> None:
         super().__init__(chain, inner)
+        if len(self.states) > MAX_EXACT_STATES:
+            raise InputError(
+                f"An exact answer may involve {MAX_EXACT_STATES:,} states, and this one has "
+                f"{len(self.states):,}; ask for one with an error bound instead."
+            )
         rates = chain.probabilities(True, self.places)
         assert isinstance(rates, Rationals)
         rows, exits = self.rows(rates.values.tolist(), fmpq(0))
@@ -120,10 +126,16 @@ def sensitivity(chain: Chain, states: Any) -> float:
     """Return a bound on the relative error of an elimination over these states.
 
     By the matrix-tree theorem, each entry of the inverse is a ratio of two sums of products, with
-    at most one rate from each row and no negative term. So the rows' errors add up, twice. Working
-    with over 100 bits adds less than the last rounding does.
+    at most one rate from each row and no negative term. So the rows' errors add up, twice. A factor
+    common to a row changes only the time spent there, and those errors do not add up. Working with
+    over 100 bits adds less than the last rounding does.
     """
-    return math.expm1(2.001 * chain.moves.errors[states].sum()) * UPWARDS + 3 * UNIT
+    moves = chain.moves
+    if moves.ratio_errors is None:
+        total = 2 * moves.errors[states].sum()
+    else:
+        total = 2 * moves.ratio_errors[states].sum() + moves.errors.max()
+    return math.expm1(1.001 * total) + 3 * UNIT
 
 
 def _big_floats(mantissas: Floats, exponents: Integers | None) -> list[arf]:

@@ -9,13 +9,14 @@ import heapq
 import math
 from typing import Any, NamedTuple
 
-from flint import fmpq_mat
+from flint import fmpq, fmpq_mat
 
 from driftlab_base import Progress, silent
+from markov.lifting import solve_exactly
 
 Row = dict[int, Any]
 
-# FLINT solves what is left faster, once a step would touch this many entries.
+# What is left is solved faster as a dense matrix, once a step would touch this many entries.
 DENSE_STEP = 300
 DENSE_SHARE = 0.15
 
@@ -38,7 +39,7 @@ class Elimination:
     Args:
         rows: The rates between the states of the system. They are used up.
         exits: The rate at which each state leaves the system.
-        exact: Whether the numbers are fractions, whose dense remainder FLINT can solve.
+        exact: Whether the numbers are fractions, whose dense remainder is solved by lifting.
         budget: Give up if more updates than this are in sight.
     """
 
@@ -51,7 +52,7 @@ class Elimination:
         budget: float = math.inf,
         progress: Progress = silent,
     ) -> None:
-        self.steps: list[_Step] = []
+        self.progress, self.steps = progress, list[_Step]()
         sources: list[set[int]] = [set() for _ in rows]
         for state, row in enumerate(rows):
             for head in row:
@@ -89,8 +90,9 @@ class Elimination:
         if self.rest:
             matrix = self.dense.transpose() if transposed else self.dense
             column = fmpq_mat(len(self.rest), 1, [x[state] for state in self.rest])
-            for state, value in zip(self.rest, matrix.solve(column).entries(), strict=True):
-                x[state] = value
+            numerators, denominator = solve_exactly(matrix, column, self.progress)
+            for state, numerator in zip(self.rest, numerators.entries(), strict=True):
+                x[state] = fmpq(numerator, denominator)
         for state, total, sources, row in reversed(self.steps):
             if terms := [
                 rate * x[other] for other, rate in (sources if transposed else row.items())

@@ -43,9 +43,9 @@ def order_states(chain: Chain, inner: Mask) -> Ordering:
     # The search starts from the front of this list, and prefers moves towards its end.
     states = unsigned(np.r_[np.flatnonzero(~listed), nearest[np.count_nonzero(~inner) :][::-1]])
     followed = graph.adjacency(chain) if likely is None else likely
-    given = followed.indptr, followed.indices
+    given = unsigned(followed.indptr), unsigned(followed.indices)
     bounds, heads = np.zeros(len(states) + 1, np.uint32), np.empty(len(given[1]), np.uint32)
-    _renumber(*map(unsigned, given), states, ranks_of(states, chain.size), bounds, heads)
+    _renumber(*given, states, ranks_of(states, chain.size), bounds, heads)
     ring = _rings(bounds, heads)
     order, seen = np.empty(len(states), np.uint32), np.zeros(len(states), dtype=bool)
     groups = np.empty((int(len(states) * GROUPED_SHARE) + 1, 2), np.int64)
@@ -86,7 +86,8 @@ def _rings(bounds: Indices, heads: Indices) -> Indices:
     if count <= 0:
         return ring
     members, ends = np.unique(pairs[:count], return_inverse=True)
-    links = csr_array((np.ones(count), tuple(ends.reshape(-1, 2).T)), shape=(len(members),) * 2)
+    left, right = ends.reshape(-1, 2).T
+    links = csr_array((np.ones(count), (left, right)), shape=(len(members),) * 2)
     labels: Integers = csgraph.connected_components(links, directed=False)[1]
     order = np.argsort(labels, kind="stable")
     firsts = np.flatnonzero(np.diff(labels[order], prepend=-1))

@@ -4,7 +4,7 @@ Chains of search heuristics are nearly acyclic. In a good order, a sweep is exac
 moves that lead to a later state, so GMRES needs only their heads as unknowns.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, gmres
@@ -37,7 +37,7 @@ class Sweeps:
         # Runs of single states take turns with groups.
         cuts = np.r_[0, groups.ravel(), size].astype(np.uint32)
         passes = min(MAX_PASSES, size // max(1, 2 * int(np.diff(groups).sum()))) or 1
-        self.plan: tuple[Any, ...] = *jumps, cuts, passes
+        self.plan = *jumps, cuts, passes
 
     def __call__(self, right: Floats, transposed: bool, aim: float) -> Floats | None:
         """Return the solution, or None if the sweeps converge too slowly."""
@@ -63,7 +63,9 @@ class Sweeps:
         solution[self.order] = x * self.holding if transposed else x
         return solution
 
-    def _fixed_point(self, apply: Any, constant: Floats, aim: float) -> Floats | None:
+    def _fixed_point(
+        self, apply: Callable[[Floats], Floats], constant: Floats, aim: float
+    ) -> Floats | None:
         operator = LinearOperator((len(constant),) * 2, apply, dtype=np.float64)
         guess, residual = np.zeros_like(constant), constant
         first = size = float(np.linalg.norm(constant))

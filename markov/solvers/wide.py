@@ -36,10 +36,11 @@ class WideElimination:
 
     def __init__(self, bounds: Integers, heads: Integers, rates: Floats, progress: Progress):
         size, room = len(bounds) - 1, 4 * len(heads)
-        given = bounds.astype(np.int64), heads.astype(np.int64), rates
+        given: tuple[Longs, Longs, Floats] = bounds.astype(np.int64), heads.astype(np.int64), rates
         self.cuts, self.totals = np.zeros(2 * size + 1, dtype=np.int64), np.empty((size, 3))
         self.columns, self.entries = np.empty(room, dtype=np.int64), np.empty((room, 3))
-        work = np.empty((size + 1, 3)), *np.full((3, size + 2), -1, dtype=np.int64)
+        seen_in, earlier, later = np.full((3, size + 2), -1, dtype=np.int64)
+        work = np.empty((size + 1, 3)), seen_in, earlier, later
         done = 0
         while done < size:
             progress(done, size)
@@ -48,10 +49,10 @@ class WideElimination:
                 require_memory(room * BYTES_PER_ENTRY, "Eliminating this stiff chain")
                 self.columns.resize(room, refcheck=False)
                 self.entries.resize((room, 3), refcheck=False)
-            done = _eliminate(*given, *self._factors, *work, done)
+            done = _eliminate(*(*given, *self._factors, *work), done)
 
     @property
-    def _factors(self) -> tuple[Any, ...]:
+    def _factors(self) -> tuple[Longs, Longs, Floats, Floats]:
         return self.cuts, self.columns, self.entries, self.totals
 
     def solve(self, right: Floats, transposed: bool) -> Floats:
@@ -131,7 +132,7 @@ def _put(numbers: Floats, place: int, value: Wide) -> None:
 
 
 @kernel
-def _push(heap: Longs, count: int, state: int) -> None:
+def _push(heap: Longs, count: Any, state: int) -> None:
     while count > 0 and heap[(count - 1) // 2] > state:
         heap[count] = heap[(count - 1) // 2]
         count = (count - 1) // 2
@@ -139,7 +140,7 @@ def _push(heap: Longs, count: int, state: int) -> None:
 
 
 @kernel
-def _pop(heap: Longs, count: int) -> int:
+def _pop(heap: Longs, count: Any) -> Any:
     """Remove the least state, after which the heap has `count` of them."""
     least, last, place = heap[0], heap[count], 0
     while 2 * place + 1 < count:
@@ -151,7 +152,7 @@ def _pop(heap: Longs, count: int) -> int:
         heap[place] = heap[child]
         place = child
     heap[place] = last
-    return least  # type: ignore[no-any-return]
+    return least
 
 
 @kernel
@@ -173,7 +174,7 @@ def _eliminate(
     size, updates = len(totals), 0
     while state < size and updates < UPDATES_AT_ONCE and cuts[2 * state] + size < len(columns):
         filled = cuts[2 * state]
-        waiting = ahead = filled - filled
+        waiting = ahead = np.int64(0)  # a literal would compile the heap twice
         # The state's own moves come first, then those of each earlier state that it leads to.
         share, first, last = (1.0, 0.0, 0.0), bounds[state], bounds[state + 1]
         to, rate = heads, rates
