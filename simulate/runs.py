@@ -65,7 +65,7 @@ def hitting_times(
 
     >>> from markov import RLSPD, BilinearStar
     >>> hitting_times(RLSPD(BilinearStar(100)), runs=10_000, seed=1)
-    mean T = 185.5 ± 1.6 (10,000 runs, seed 1)
+    mean T = 185.6 ± 1.9 (10,000 runs, seed 1)
     """
     plan = _Plan(model, lambda: markov.hitting_time(model, "worst", target), **options)
     outcome, fields = plan.until(target, max_steps)
@@ -83,7 +83,11 @@ def rewards(
 ) -> Sample:
     """Add up a function of the state over the states before the target, as `hitting_times` runs."""
     plan = _Plan(model, lambda: markov.hitting_time(model, "worst", target, reward), **options)
-    summand = rules.compiled(model.problem.formula(reward, "reward"), model.problem, "real")
+    problem = model.problem
+    goal = problem.target if target is None else problem.condition(target, "target")
+    # Nothing is earned in the target, where the reward may well be undefined.
+    earned = markov.where(goal, 0, problem.formula(reward, "reward"))
+    summand = rules.compiled(earned, problem, "real")
     outcome, fields = plan.until(target, max_steps, summand=summand)
     return Sample(quantity="reward", values=outcome.totals, **fields)
 

@@ -131,9 +131,11 @@ def _fields(result: "Validation", nested: bool) -> dict[str, object]:
 
 
 def _cells(result: "Validation") -> dict[str, object]:
+    from simulate.audit.results import p_text
+
     cells: dict[str, object] = {"verdict": result.verdict}
     for check in result.checks:
-        written = "left out" if check.p_value is None else f"{check.p_value:.2g}"
+        written = "left out" if check.p_value is None else p_text(check.p_value).lstrip("p =")
         cells[f"p({check.name})"] = Numeral(written)
     cells |= {"runs": result.runs, "censored": result.censored}
     cells["false-alarm rate"] = result.false_alarm_rate

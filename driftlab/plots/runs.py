@@ -109,7 +109,7 @@ def _validation(result: Validation, **options: Any) -> Figure:
 def _title(result: Sample | Trajectories) -> str:
     censored = result.censored if isinstance(result, Sample) else 0
     remark = f", {censored:,} censored" if censored else ""
-    return literal(f"{result.model}, {result.runs:,} runs{remark}")
+    return literal(f"{result.model}\n{result.runs:,} runs{remark}")
 
 
 def _one_panel(result: Sample | Trajectories) -> tuple[Figure, Axes]:
@@ -179,7 +179,7 @@ def _evidence(axes: Axes, result: Validation) -> None:
     longest = max(MAX_EVIDENCE, 2 * limit)
     for row, check in enumerate(result.checks):
         p_value = 1 if check.p_value is None else check.p_value
-        length = min(longest, -math.log10(max(p_value, 1e-300)))
+        length = min(longest, -math.log10(p_value))
         axes.barh(row, length, 0.4, color=COLOURS[check.name in result.failed])
         text = "left out" if check.p_value is None else p_text(p_value)
         axes.annotate(text, (0, row - 0.22), (3, 2), textcoords="offset points", size="small")

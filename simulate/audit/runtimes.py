@@ -79,7 +79,9 @@ def read_runtimes(
     if unit not in (None, "iterations", "evaluations"):
         raise InputError(f"The unit must be iterations or evaluations, not {unit}.")
     per_iteration = integer(per_iteration, "The evaluations per iteration", least=1)
-    table = read_table(path, _is_value, lambda name: _rank(name) is not None or name == column)
+    table = read_table(
+        path, _is_data, lambda names: column in names or any(_rank(x) is not None for x in names)
+    )
     try:
         table = _selected(_rectangular(table), select or {})
         place = _runtime_column(table, column, select or {})
@@ -98,6 +100,10 @@ def read_runtimes(
         return Runtimes(times, finished, f"{reading}{formula} evaluations")
     except InputError as error:
         raise InputError(f"{path}, {error}") from None
+
+
+def _is_data(cells: list[str]) -> bool:
+    return any(map(_is_value, cells)) or (len(cells) == 1 and cells[0].lower() in CENSORED)
 
 
 def _is_value(cell: str) -> bool:

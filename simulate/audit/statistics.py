@@ -16,6 +16,8 @@ from scipy import special
 
 Floats = NDArray[np.float64]
 
+# A p-value may be rounded up, but never underflow to zero.
+LEAST = 1e-300
 STAKES = 0.99 / 2.0 ** np.arange(16)
 TILTS = 4 / 2.0 ** np.arange(16)
 
@@ -40,7 +42,7 @@ def binomial_p_values(
 
 def smallest_of(p_values: ArrayLike) -> float:
     """Return one p-value for several tests, however they depend on each other (Bonferroni)."""
-    return min(1.0, float(np.min(p_values)) * np.size(p_values))
+    return min(1.0, max(LEAST, float(np.min(p_values)) * np.size(p_values)))
 
 
 def bounded_mean_p_value(values: Floats, bound: float, mean: float, error: float) -> float:
@@ -75,4 +77,4 @@ def _average(logarithms: Sequence[float] | Floats) -> float:
 
 
 def _p_value(logarithms: Sequence[float]) -> float:
-    return math.exp(-max(0.0, _average(logarithms)))
+    return max(LEAST, math.exp(-max(0.0, _average(logarithms))))

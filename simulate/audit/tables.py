@@ -13,8 +13,11 @@ MAX_BYTES = 10**9
 # The separator, and the header, are looked for among this many lines.
 OPENING_LINES = 50
 SEPARATORS = ("\t", ";", "|", ",", " ")
-COMMENT = ("#", "%", "//")
+COMMENT = re.compile(r"\s*(#(?!N/A)|%|//)+\s*")
+RULE = re.compile(r"[\s|+:]*[-=]{3}[-=\s|+:]*")
 SUMMARY = re.compile(r"(grand )?total|sum|mean|average|avg|median|sd|std(dev|err)?|min|max|count")
+
+Test = Callable[[list[str]], bool]
 
 
 class Row(NamedTuple):
@@ -36,11 +39,40 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text).lower())
 
 
-def read_table(
-    path: str | PathLike[str], is_value: Callable[[str], bool], is_known_name: Callable[[str], bool]
-) -> Table:
+def read_table(path: str | PathLike[str], is_data: Test, is_known_header: Test) -> Table:
     """Read a file. The two tests tell its rows of data, and its header, from any title."""
-    file = Path(path)
+    lines = _lines(file := Path(path))
+    plain = [(number, line) for number, line in lines if not COMMENT.match(line)]
+    separator = _separator([line for _, line in plain[-OPENING_LINES:]])
+    try:
+        # A lone "" is how pandas writes a missing value.
+        every_row = ((Row(number, _split(line, separator)), line) for number, line in plain)
+        rows = [row for row, line in every_row if any(row.cells) or line == '""']
+        comments = [
+            Row(number, _split(line[mark.end() :], separator))
+            for number, line in lines[:OPENING_LINES]
+            if (mark := COMMENT.match(line))
+        ]
+    except csv.Error as error:
+        raise InputError(f"{file} cannot be read as a table: {error}.") from None
+    if not any(is_data(row.cells) for row in rows):
+        raise InputError(f"{file} holds no runtimes.")
+    header = _header(rows, comments, is_data, is_known_header)
+    body = [
+        row
+        for row in rows
+        if (header is None or (row.line > header.line and row.cells != header.cells))
+        and not SUMMARY.fullmatch(row.cells[0].lower().rstrip(":"))
+    ]
+    if header and len(header.cells) == 1 and any(len(row.cells) > 1 for row in body):
+        if not is_known_header(header.cells):  # a title
+            return Table(None, body)
+        # There is one column, so these separators are within numbers, as in 1,858.
+        body = [Row(line, [separator.join(cells).rstrip(separator)]) for line, cells in body]
+    return Table(header.cells if header else None, body)
+
+
+def _lines(file: Path) -> list[tuple[int, str]]:
     if not file.is_file():
         raise InputError(f"There is no file {file}.")
     if file.stat().st_size > MAX_BYTES:
@@ -48,54 +80,10 @@ def read_table(
     text = file.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError(f"{file} is not UTF-8 text; save it as CSV in UTF-8.")
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    plain = [(number, line) for number, line in lines if not line.lstrip().startswith(COMMENT)]
-    separator = _separator([line for _, line in plain[-OPENING_LINES:]])
-
-    def split(line: str) -> list[str]:
-        if '"' not in line:
-            cells = line.split(None if separator == " " else separator)
-        else:
-            try:
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            except csv.Error as error:
-                raise InputError(f"{file} cannot be read as a table: {error}.") from None
-        return [cell.strip() for cell in cells]
-
-    rows = [row for number, line in plain if any((row := Row(number, split(line))).cells)]
-    first = next((k for k, row in enumerate(rows) if any(map(is_value, row.cells))), None)
-    if first is None:
-        raise InputError(f"{file} holds no runtimes.")
-    # NumPy writes the header as a comment.
-    comments = [
-        Row(number, split(line.lstrip("".join(COMMENT) + " ")))
-        for number, line in lines[:OPENING_LINES]
-        if number < rows[first].line and line.lstrip().startswith(COMMENT)
+    numbered = enumerate(text.split("\n"), 1)
+    return [
+        (number, line) for number, line in numbered if line.strip() and not RULE.fullmatch(line)
     ]
-    fitting = [row for row in comments[-1:] if len(row.cells) == len(rows[first].cells)]
-    named = [
-        row
-        for row in rows[:OPENING_LINES]
-        if any(map(is_known_name, row.cells)) and not any(map(is_value, row.cells))
-    ]
-    # Of a title and a header that both name runtimes, the header comes later.
-    above = [row for row in named if row.line < rows[first].line]
-    known = above[-1:] or named[:1] or [r for r in fitting if any(map(is_known_name, r.cells))]
-    header = next(iter(known or rows[:first][-1:]), None)
-    body = [
-        row
-        for row in rows
-        if (header is None or (row.line > header.line and row.cells != header.cells))
-        and not SUMMARY.fullmatch(row.cells[0].lower().rstrip(":"))
-    ]
-    if header is None:
-        return Table(None, body)
-    if len(header.cells) == 1 and any(len(row.cells) > 1 for row in body):
-        if not known:  # a title
-            return Table(None, body)
-        joined = (separator.join(row.cells).rstrip(separator) for row in body)  # as in 1,858
-        body = [Row(row.line, [cell]) for row, cell in zip(body, joined, strict=True)]
-    return Table(header.cells, body)
 
 
 def _separator(lines: list[str]) -> str:
@@ -104,3 +92,28 @@ def _separator(lines: list[str]) -> str:
         if sum(separator in line for line in data) > len(data) / 2:
             return separator
     return "\0"
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if '"' in line:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        cells = line.split(None if separator == " " else separator)
+    return [cell.strip() for cell in cells]
+
+
+def _header(rows: list[Row], comments: list[Row], is_data: Test, is_known: Test) -> Row | None:
+    if rows[0].cells == ["", "0"]:  # pandas' header for a column without a name
+        return Row(rows[0].line, ["index", "value"])
+    # Lines such as "n, 1000" may stand above the header, which is then known by its names.
+    header = None
+    for row in rows[:OPENING_LINES]:
+        if is_data(row.cells[:1]) or (header and is_data(row.cells)):
+            break
+        if is_known(row.cells) and not is_data(row.cells):
+            header = row
+    first = next(k for k, row in enumerate(rows) if is_data(row.cells))
+    for row in [row for row in comments if row.line < rows[first].line][-1:]:  # as NumPy writes it
+        if not header and len(row.cells) == len(rows[first].cells) and is_known(row.cells):
+            header = row
+    return header or (rows[first - 1] if first else None)

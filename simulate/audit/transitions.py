@@ -10,6 +10,7 @@ from driftlab_base import InputError
 from markov import Model
 from markov.chains.offspring import Offspring, Tables
 from markov.chains.starts import optimum
+from markov.expressions import arrays
 from markov.hitting import state_text
 from simulate import runs
 from simulate.audit import statistics
@@ -93,7 +94,8 @@ def _row(model: Model, offspring: Offspring, state: Integers) -> tuple[Integers,
     whole = [slice(None)] * len(state)
     chances = np.zeros(len(children))
     if len(children):
-        accepted = model.acceptance_bounds(list(state[:, None]), list(children.T)).high
+        points = dict(zip(model.variables, (*state[:, None], *children.T), strict=True))
+        accepted = arrays.enclose(model.acceptance, points).high
         for k in np.flatnonzero(accepted):
             mutated = tables.of(tuple((children[k] - state).tolist()), whole).floats()[0]
             chances[k] = accepted[k] * mutated.item()

@@ -21,7 +21,7 @@ from simulate.engine.walks import (
     counts_of,
     shift_for,
 )
-from simulate.functions.calls import NO_FUNCTION, Handle, as_double, whole
+from simulate.functions.calls import NO_FUNCTION, Function, Handle, as_double, whole
 from simulate.functions.rules import Recipe
 from simulate.functions.tiles import Tiled
 
@@ -63,6 +63,12 @@ class Job:
     def samples(self) -> int:
         return self.every and 1 - (1 - self.max_steps) // self.every
 
+    def functions(self) -> list[Function | None]:
+        """Return acceptance, accepted flips, target, summand and dominance, ready to call."""
+        dominance = self.archive.dominance if self.archive else None
+        recipes = self.acceptance, self.accepted_flips, self.target, self.summand, dominance
+        return [recipe.built() if recipe else None for recipe in recipes]
+
 
 class Batch:
     """Some runs, one after the other, and what has been noted of them."""
@@ -93,9 +99,7 @@ class Batch:
     def work(self) -> "Batch":
         """Go on for a moment, and return the batch."""
         job, bits = self.job, self.job.n * self.job.strings
-        relation = job.archive.dominance if job.archive else None
-        recipes = job.acceptance, job.accepted_flips, job.target, job.summand, relation
-        functions = [recipe.built() if recipe else None for recipe in recipes]
+        functions = job.functions()
         acceptance, flips, target, summand, dominance = (
             function.handle() if function else NO_FUNCTION for function in functions
         )
@@ -120,7 +124,7 @@ class Batch:
         # Large batches cost more to send to a worker, and so stay longer.
         size = walker.cells.nbytes + (self._store.members.nbytes if self._store else 0)
         deadline = (before := time.monotonic()) + SLICE_SECONDS * min(5, 1 + size / 1e7)
-        while not self.is_finished and before < deadline:
+        while not self.is_finished and before <= deadline:
             run, so_far = self.done, int(self.steps[self.done])
             taken = advance(
                 rules, job.events, codes, walker, self.seeds, self.steps, self.fates, path, journal,
@@ -139,10 +143,13 @@ class Batch:
             for function in filter(None, functions):
                 function.check()
             now = time.monotonic()
-            factor = 4 if now - before < SLICE_SECONDS / 16 else 1 / 2
-            self._budget, before = min(max(1, int(self._budget * factor)), most), now
+            self._budget, before = min(self._next_budget(now - before), most), now
         self._walker, self._store = (None, None) if self.is_finished else (walker, self._store)
         return self
+
+    def _next_budget(self, seconds: float) -> int:
+        """Return the iterations for the next call of the kernel, given how long the last took."""
+        return 4 * self._budget if seconds < SLICE_SECONDS / 16 else max(1, self._budget // 2)
 
     def _follow(
         self, setting: archives.Setting, journal: Integers, path: Integers, time: int

@@ -51,6 +51,7 @@ def run(
     require_room(len(runs), job.samples)
     if executor is None:
         require_memory(at_once * job.n * job.strings, "The bit strings", advice="use fewer workers")
+        job.functions()  # tabulating a slow payoff here leaves it open to Ctrl-C
     size = min(MAX_BATCH, -(-len(runs) // at_once))
     firsts = iter(range(0, len(runs), size))
     empty = Batch(job, run_seeds(seed, 0, 0))

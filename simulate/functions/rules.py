@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial, reduce
-from operator import add, is_
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -111,7 +111,7 @@ def _grid_of(game: Game) -> tuple[int, int]:
 
 def _accepted_flips(rule: Expr, n: int, strings: int) -> Function:
     counts = [symbol(name) for name in COUNTS[:strings]]
-    unchanged = {prefix + count.data: count for count in counts for prefix in ("", "new_")}
+    unchanged = {f"new_{count}": count for count in counts}
 
     def code(moved: Callable[[Expr], Expr]) -> Expr:
         flips = [
@@ -179,22 +179,25 @@ def _with_operands(node: Expr, args: list[Expr]) -> Expr:
 
 
 def _renamed(expression: Expr, names: dict[str, Expr]) -> Expr:
-    """Replace symbols, and settle comparisons of a state with itself, which intervals cannot."""
+    """Replace symbols, and merge equal parts, so that each payoff is evaluated once.
+
+    A comparison of a value with itself is settled here, because intervals cannot settle it.
+    """
+    merged: dict[tuple[object, ...], Expr] = {}
 
     def visit(node: Expr, args: list[Expr]) -> Expr:
-        if node.op == "symbol":
-            return names.get(node.data, node)
-        compares_states = node.op in COMPARISONS and all(arg.op == "payoff" for arg in args)
-        if compares_states and all(map(is_, args[0].args, args[1].args)):
+        if node.op in COMPARISONS and args[0] is args[1]:
             return as_expr(node.op != "lt")
-        return _with_operands(node, args)
+        new = names.get(node.data, node) if node.op == "symbol" else _with_operands(node, args)
+        data = id(new.data) if new.args else new.data
+        return merged.setdefault((new.op, data, *map(id, new.args)), new)
 
     return expression.fold(visit)
 
 
 def _integers(expression: Expr, points: Points) -> NDArray[Any]:
     unmoved = [count for count in COUNTS if (points[count] == points[f"new_{count}"]).all()]
-    same = {name: one for one in map(symbol, unmoved) for name in (one.data, f"new_{one.data}")}
+    same = {f"new_{count}": symbol(count) for count in unmoved}
     return np.rint(values(_renamed(expression, same), points)).astype(np.int64)
 
 

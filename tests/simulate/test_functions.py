@@ -1,0 +1,106 @@
+import ctypes
+import math
+import operator
+import struct
+from fractions import Fraction
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import markov
+from markov import RLSPD, BilinearStar, Game
+from markov.expressions.nodes import as_expr
+from markov.expressions.scalars import evaluate
+from simulate.functions import rules
+from simulate.functions.assembly import NotPolynomialError
+from simulate.functions.native import Native
+from simulate.functions.tiles import Tiled
+from tests.simulate import plain
+
+i, j = markov.symbol("i"), markov.symbol("j")
+
+
+def call(function, *counts):
+    address, data = function.handle()
+    value = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)(address)(data, *(counts * 2)[:4])
+    function.check()
+    return value
+
+
+def combine(parts):
+    binary = [operator.add, operator.sub, operator.mul, markov.minimum, markov.maximum]
+    unary = [abs, markov.floor, lambda x: x**3, lambda x: x / 7, lambda x: x % 4]
+    return st.one_of(
+        st.builds(operator.call, st.sampled_from(binary), parts, parts),
+        st.builds(operator.call, st.sampled_from(unary), parts),
+        st.builds(lambda a, b, c: markov.where((a < b) | ~(b <= c), a, c), parts, parts, parts),
+    )
+
+
+constants = st.one_of(st.integers(-(10**12), 10**12), st.fractions(-9, 9, max_denominator=10**9))
+formulas = st.recursive(
+    st.sampled_from([i, j, i - j]) | constants.map(as_expr), combine, max_leaves=8
+)
+
+
+@given(formulas, st.sampled_from([9, 1000, 10**9]), st.data())
+def test_machine_code_compares_exactly_and_keeps_its_reach(formula, n, data):
+    states = st.tuples(*[st.integers(0, n) | st.sampled_from([0, n])] * 2)
+
+    def value(state):
+        return evaluate(formula, dict(zip("ij", state, strict=True)))
+
+    level = value(anchor := data.draw(states))
+    try:
+        native = Native((formula <= level) + 2 * (formula == level), n, "with reach")
+    except NotPolynomialError:
+        assume(False)
+    for state in [anchor, *data.draw(st.lists(states, min_size=4, max_size=4))]:
+        reach, code = divmod(call(native, *state), 256)
+        for step_i, step_j in [(0, 0), (reach, 0), (-reach, 0), (0, reach), (0, -reach)]:
+            found = value((min(max(state[0] + step_i, 0), n), min(max(state[1] + step_j, 0), n)))
+            assert code == (found <= level) + 2 * (found == level)
+
+
+@pytest.mark.parametrize("n", [10, 3000, 10**4, 10**6, 10**9])
+def test_accepted_flips_are_exact_where_doubles_and_int64_fail(n):
+    a, b = 3 * n // 10, 7 * n // 10
+    function = rules.accepted_flips(RLSPD(BilinearStar(n, 0.3, 0.7))).built()
+    g = plain.bilinear(n, a, b, star=True)
+    for x in (0, b - 2, b - 1, b, b + 1, b + 2, n):
+        for y in (0, a - 2, a - 1, a, a + 1, a + 2, n):
+            children = [(x + 1, y), (x - 1, y), (x, y + 1), (x, y - 1)]
+            accepted = [
+                0 <= min(z) <= max(z) <= n and plain.dominates(g, z, (x, y)) for z in children
+            ]
+            assert call(function, x, y) % 256 == sum(bit << k for k, bit in enumerate(accepted))
+    assert call(function, b // 2, a // 2) // 256 >= n // 20 - 1
+
+
+@pytest.mark.parametrize(
+    "payoff",
+    [
+        lambda i, j: math.copysign(1, i - 40_000) * (j - 60_000) * abs(i - 40_000),
+        lambda i, j: (markov.sqrt(i) - 200) * (j - 60_000),
+    ],
+    ids=["untraceable", "irrational"],
+)
+def test_other_payoffs_need_no_table_of_all_states(payoff):
+    model = RLSPD(Game(10**5, payoff, target=(40_000, 60_000)))
+    flips, general = rules.accepted_flips(model).built(), rules.acceptance(model).built()
+    assert isinstance(flips, Tiled)
+    for x, y in [(40_001, 60_001), (40_002, 60_000), (10**5, 0), (10**5 - 1, 3)]:
+        for bit, child in enumerate([(x + 1, y), (x - 1, y), (x, y + 1), (x, y - 1)]):
+            is_state = 0 <= min(child) <= max(child) <= 10**5
+            accepted = is_state and model.acceptance_at((x, y), child)
+            assert call(flips, x, y) >> bit & 1 == accepted
+    assert call(general, 99, 3, 91, 5) == model.acceptance_at((99, 3), (91, 5))
+
+
+@pytest.mark.parametrize("text", ["(i - j) / 3", "log(1 + i) * j", "i^9 / 7"])
+def test_real_values(text):
+    game = BilinearStar(1000)
+    bits = call(rules.compiled(game.formula(text), game, "real").built(), 998, 17)
+    exact = evaluate(game.formula(text), {"i": Fraction(998), "j": 17})
+    assert struct.unpack("d", struct.pack("q", bits))[0] == pytest.approx(float(exact), rel=1e-12)

@@ -1,0 +1,168 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import markov
+import simulate
+from driftlab_base import InputError
+from markov import EA, EAPD, RLS, RLSPD, Bilinear, BilinearStar, Game, Model, OneMax
+from simulate.audit import statistics
+from simulate.audit.reference import Reference, distribution_check, mean_check
+from tests.simulate import plain
+
+STAR = RLSPD(BilinearStar(10))
+ALL_CHECKS = ["mean", "distribution", "occupation", "regret", "transitions"]
+
+
+def holds_its_level(p_values):
+    """At each level there are no more alarms than a test of exactly that level might give."""
+    p_values = np.array(p_values)
+    return all(
+        (p_values <= level).sum() <= stats.binom.ppf(0.999, len(p_values), level)
+        for level in (0.001, 0.01, 0.05, 0.3)
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (STAR, {}),
+        (EAPD(Bilinear(6)), {"start": "worst", "where": "i > j", "horizon": 7}),
+        (STAR, {"start": "opt", "target": "M >= 4", "max_steps": 9}),
+        (markov.Metropolis(markov.Cliff(8, 2), 3), {}),
+        (EA(markov.Jump(8, 2), rate="1/2"), {}),
+    ],
+    ids=str,
+)
+def test_right_runs_are_consistent(model, options):
+    result = simulate.validate(model, runs=3000, seed=1, **options)
+    assert result.verdict == "consistent"
+    assert [check.name for check in result.checks if check.p_value is not None] == ALL_CHECKS
+
+
+def test_a_target_that_can_be_missed_leaves_out_only_the_mean():
+    result = simulate.validate(RLS(markov.Trap(4)), runs=3000, seed=1)
+    assert (result.verdict, result["mean"].p_value) == ("consistent", None)
+    assert 0 < result.censored < 3000
+
+
+def test_the_verdict_holds_its_false_alarm_rate():
+    model = RLSPD(BilinearStar(2))
+    results = [simulate.validate(model, runs=200, seed=seed, workers=1) for seed in range(25)]
+    assert holds_its_level([result.p_value for result in results])
+
+
+@pytest.mark.parametrize(("runs", "cap"), [(1, None), (5, None), (100, None), (100, "varied")])
+def test_runtime_checks_hold_their_level_on_skewed_and_censored_times(runs, cap):
+    """One run in 50 takes 500 times as long as the others. NumPy draws the times."""
+    chain = markov.Chain([[0.5, 0, 0.5], [0, 0.999, 0.001], [0, 0, 1]])
+    reference = Reference(chain, {0: 0.98, 1: 0.02}, [2], lambda *_: None, frugal=True)
+    exact, rng, p_values = reference.cdf(10**6), np.random.default_rng(1), []
+    for _ in range(400):
+        times = rng.geometric(np.where(rng.random(runs) < 0.98, 0.5, 0.001))
+        caps = times if cap is None else rng.integers(0, 2 * times)  # depends on the run itself
+        sample = simulate.Runtimes(np.minimum(times, caps), times <= caps)
+        checks = mean_check(reference, sample), distribution_check(sample, *exact)
+        p_values.append([check.p_value for check in checks])
+    assert all(map(holds_its_level, np.transpose(p_values)))
+
+
+@pytest.mark.parametrize(("runs", "chance"), [(3, 0.5), (100, 0.005), (2000, 0.3)])
+def test_the_bounded_mean_test_holds_its_level_and_has_power(runs, chance):
+    draws = 10.0 * (np.random.default_rng(2).random((400, runs)) < chance)
+    assert holds_its_level([statistics.bounded_mean_p_value(x, 10, 10 * chance, 0) for x in draws])
+    if runs == 2000:
+        assert statistics.bounded_mean_p_value(draws[0], 10, 2.3, 0) < 1e-4
+        assert statistics.bounded_mean_p_value(draws[0], 10, 3.7, 0) < 1e-4
+
+
+def test_binomial_p_values_are_exact():
+    counts = np.arange(21)
+    tails = np.minimum(stats.binom.cdf(counts, 20, 0.3), stats.binom.sf(counts - 1, 20, 0.3))
+    found = statistics.binomial_p_values(counts, counts, 20, 0.3)
+    assert found == pytest.approx(np.minimum(1, 2 * tails))
+
+
+@pytest.mark.parametrize("both_sides", [True, False])
+def test_catches_strict_dominance(both_sides):
+    def strict(g, old, new):
+        sides = g(new[0], old[1]) > g(*new), g(*new) > g(old[0], new[1])
+        weak = markov.pairwise_dominance(g, old, new)
+        return sides[0] & sides[1] if both_sides else weak & (sides[0] | sides[1])
+
+    subject = Model(STAR.problem, markov.OneBit(), strict)
+    result = simulate.validate(STAR, subject=subject, runs=1000, seed=1)
+    assert {"mean", "distribution", "transitions"} <= set(result.failed)
+
+
+def test_catches_plain_bilinear():
+    result = simulate.validate(STAR, subject=RLSPD(Bilinear(10)), runs=2000, seed=1)
+    assert result.failed == ALL_CHECKS
+
+
+def test_catches_a_payoff_in_doubles_at_large_n():
+    n, half = 10**4, 5000.0
+
+    def in_doubles(i, j):
+        i, j = np.ldexp(i, 0), np.ldexp(j, 0)  # doubles, which tracing would turn into fractions
+        tie_break = np.maximum((half - j) ** 2, 1) - np.maximum((half - i) ** 2, 1)
+        return j * i - j * half - half * i + tie_break / n**3
+
+    model, subject = RLSPD(BilinearStar(n)), RLSPD(Game(n, in_doubles, target=(5000, 5000)))
+    options = {"runs": 100, "seed": 1}
+    assert simulate.validate(model, subject=subject, **options).failed == ["mean", "transitions"]
+    assert simulate.validate(model, **options).verdict == "consistent"
+
+
+def plain_runtimes(runs, flips_both):
+    n, g, rng, times = 6, plain.bilinear(6, 3, 3, star=True), np.random.default_rng(3), []
+    for _ in range(runs):
+        bits, time = rng.integers(0, 2, 2 * n).tolist(), 0
+        while plain.counts(bits) != (3, 3) and time < 300:
+            offspring = bits.copy()
+            for k in rng.integers([0, n], [n, 2 * n]) if flips_both else [rng.integers(2 * n)]:
+                offspring[k] ^= 1
+            if plain.dominates(g, plain.counts(offspring), plain.counts(bits)):
+                bits = offspring
+            time += 1
+        times.append(time)
+    return np.array(times)
+
+
+def test_catches_one_flip_in_each_string_and_times_off_by_one():
+    model, right = RLSPD(BilinearStar(6)), plain_runtimes(400, flips_both=False)
+    assert simulate.validate_times(model, right).verdict == "consistent"
+    wrong = plain_runtimes(100, flips_both=True)
+    result = simulate.validate_times(model, wrong, finished=wrong < 300)
+    assert (result.verdict, result.hint) == ("mismatch", "")
+    result = simulate.validate_times(model, right + 1)
+    assert result.verdict == "mismatch"
+    assert "one too large" in result.hint
+    assert "--per-iteration 3" in simulate.validate_times(model, 3 * right + 1).hint
+    assert "cut off" in simulate.validate_times(model, np.minimum(right, 12)).hint
+
+
+def test_catches_a_wrong_mutation_rate_and_a_wrong_shape_with_the_right_mean():
+    problem = OneMax(20)
+    result = simulate.validate(EA(problem), subject=EA(problem, rate=0.055), seed=1)
+    assert "transitions" in result.failed
+    times = np.random.default_rng(1).poisson(markov.hitting_time(STAR).value, 300)
+    assert simulate.validate_times(STAR, times).failed == ["distribution"]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: simulate.validate(STAR, checks=["median"]), "some of mean"),
+        (lambda: simulate.validate(STAR, false_alarm_rate=5), "between 0 and 1"),
+        (lambda: simulate.validate(STAR, subject=RLSPD(Bilinear(12))), "other states"),
+        (lambda: simulate.validate_times(STAR, []), "empty"),
+        (lambda: simulate.validate_times(STAR, [1, 2.5]), "whole number"),
+        (lambda: simulate.validate_times(STAR, [1, np.inf]), "cut off"),
+        (lambda: simulate.validate_times(STAR, [1, 2], finished=[True]), "1 flags"),
+        (lambda: simulate.validate_times(EAPD(Bilinear(10**4)), [1]), "No check can be made"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
