@@ -229,7 +229,7 @@ class Game:
 class Lookup:
     """A table of states as a function that can be pickled."""
 
-    def __init__(self, table: NDArray[np.bool_]) -> None:
+    def __init__(self, table: NDArray[Any]) -> None:
         self.table = table
 
     def __call__(self, *counts: Any) -> Any:
