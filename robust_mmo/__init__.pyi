@@ -1,3 +1,4 @@
+from .disturbance import Disturbance as Disturbance
 from .measures import Score as Score
 from .measures import score as score
 from .methods import maximize as maximize

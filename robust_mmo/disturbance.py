@@ -12,6 +12,9 @@ from driftlab_base import InputError
 
 Floats = NDArray[np.float64]
 
+# A discrete distribution has no quantile at which it reaches exactly these levels.
+PROBE_LEVELS = np.sqrt([0.1, 0.5])
+
 
 @dataclass(frozen=True)
 class Law:
@@ -79,7 +82,7 @@ class Disturbance:
         return np.clip(x + law.quantile(levels), start, stop)
 
     def cdf(self, j: int, x: Floats, t: Floats) -> Floats:
-        """Return the chance that coordinate `j` is at most `t`, after the value `x` is disturbed."""
+        """Return the chance that coordinate `j` is at most `t`, once the value `x` is disturbed."""
         start, stop = self.window(j, x)
         inside, law = np.clip(t, start, stop), self.laws[j]
         if law is None:
@@ -127,7 +130,7 @@ def _read(entry: Any, j: int) -> tuple[tuple[float, float], Law | None]:
         return _read_distribution(entry, name)
     try:
         ends = np.asarray(entry, dtype=np.float64)
-        low, high = (-ends, ends) if ends.ndim == 0 else ends.reshape(2)
+        low, high = (ends * [-1, 1] if ends.ndim == 0 else ends.reshape(2)).tolist()
     except (TypeError, ValueError):
         low = high = np.nan
     if not -np.inf < low <= high < np.inf:
@@ -135,21 +138,26 @@ def _read(entry: Any, j: int) -> tuple[tuple[float, float], Law | None]:
             f"{name} must be a finite pair (low, high) with low <= high, a half-width of at least "
             f"0 or a SciPy distribution, not {entry!r}."
         )
-    return (float(low), float(high)), None
+    return (low, high), None
 
 
 def _read_distribution(entry: Any, name: str) -> tuple[tuple[float, float], Law]:
     """Take a frozen distribution, such as `norm(0, 0.1)`, or a random variable, as `Normal()`."""
+    from scipy import stats  # slow to import, and loaded already by whoever made `entry`
+
+    if isinstance(entry, stats.Normal):
+        # Once pickled for a worker, SciPy 1.17's would silently be the standard normal.
+        entry = stats.norm(entry.mean(), entry.standard_deviation())
     quantile = getattr(entry, "ppf", None) or getattr(entry, "icdf", None)
     if quantile is None:
         raise InputError(f"{name} must be univariate: give one distribution for each coordinate.")
     try:
         low, high = entry.support()
-        quartiles = quantile(np.array([0.25, 0.75]))
+        probes = quantile(PROBE_LEVELS)
     except (TypeError, ValueError):
         low = high = np.nan
     if np.ndim(low) or not low < high:
         raise InputError(f"{name} needs valid, scalar parameters, as in scipy.stats.norm(0, 0.1).")
-    if not np.allclose(entry.cdf(quartiles), [0.25, 0.75]):
+    if not np.allclose(entry.cdf(probes), PROBE_LEVELS, rtol=1e-7):
         raise InputError(f"{name} must be a continuous distribution.")
     return (float(low), float(high)), Law(entry.cdf, quantile)

@@ -5,6 +5,7 @@ each broad peak stands a narrow one that is taller than any broad one.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -16,7 +17,6 @@ from robust_mmo.checks import Floats, whole
 from robust_mmo.disturbance import Disturbance
 from robust_mmo.problems import Problem
 
-DIMENSIONS = (2, 3, 5, 8)
 MAX_DIMENSION = 20
 # A peak is at most sqrt(1 + 3²) times as long as it is wide. The trapezoid rule with this step
 # then errs by 2 exp(-2π² / (10 × 0.25²)) = 4e-14 of its height, and the tails cut hold 1e-15.
@@ -119,6 +119,11 @@ def _generated(seed: int, d: int) -> Problem:
     hills = _draw_hills(rng, reach)
     f_eff = EffectiveHills(hills, disturbance)
     summits = np.array([f_eff.summit(start) for start in _starts(hills.centres, reach)])
+    # A window that a bound cuts short is narrower, which can raise a second summit beside it.
+    for _ in range(2):
+        _, best = np.unique(-f_eff(summits).round(6), return_index=True)
+        moved = [start for x in summits[best[:4]] for start in _near_bounds(x, reach)]
+        summits = np.vstack([summits, *map(f_eff.summit, moved)])
     return Problem(
         f"G{seed}",
         f=hills,
@@ -141,6 +146,13 @@ def _starts(centres: Floats, reach: Floats) -> Floats:
     )
     leaning = centres[own] + np.clip(apart[own, other] / 2, -0.8 * reach, 0.8 * reach)
     return np.unique(np.vstack([centres, leaning]).round(9), axis=0)
+
+
+def _near_bounds(x: Floats, reach: Floats) -> Iterator[Floats]:
+    """Yield `x` with one coordinate moved to where its window is cut by half, a little, or not."""
+    for j in np.flatnonzero(np.minimum(x, 1 - x) < 2.5 * reach):
+        for distance in np.array([0, 0.6, 1.4]) * reach[j]:
+            yield np.where(np.arange(len(x)) == j, abs(round(x[j]) - distance), x)
 
 
 def _draw_hills(rng: np.random.Generator, reach: Floats) -> Hills:

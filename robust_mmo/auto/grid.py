@@ -25,6 +25,9 @@ TO_POWERS = np.linalg.inv(np.vander(PLACES, increasing=True))
 LEAST_SHARE = {1: 30, 2: 177}
 """By dimension, the price of the smallest grid and its checks."""
 MOST_NODES = {1: 4000, 2: 200_000}
+LANDSCAPE_POINTS = {1: 1000, 2: 160}
+# A value is a penalty if it is this many times farther below the best than the best tenth.
+PENALTY = 1e6
 FIRST_GRID, CHECKS = 0.45, 0.12
 MAX_ROUNDS, LEAST_CHECKS, MAX_CHECKS = 50, 8, 1024
 MAX_PEAKS, POLISHING_STEPS = 256, 20
@@ -95,7 +98,8 @@ class Grid:
         tops = tuple(np.array([[index[len(index) // 2] for index in own] for own in members]).T)
         hopes = self.heights[tops] + self.drops[tops]
         hopeful = int(np.count_nonzero(hopes >= self.heights.max()))
-        count = min(hopeful + LOCAL_PEAKS, MAX_PEAKS, len(hopes))
+        decent = int(np.count_nonzero(hopes > self.heights.max() - PENALTY * self.scale))
+        count = min(max(hopeful, min(hopeful + LOCAL_PEAKS, decent)), MAX_PEAKS)
         climbers = Climbers(_product(self.designs)[tops][np.argsort(-hopes)[:count]])
         points = POLISHING_STEPS * Climbers.step_cost(self.part.d) * count
         climbers.climb(self.surface.effective, 0.5 / max(heights.shape), 1e-7, points, count)
@@ -154,7 +158,7 @@ class Grid:
         for a in within:
             table = np.moveaxis(np.tensordot(TO_POWERS, table, (1, a)), 0, a)
         table[(slice(None), slice(1)) * d] += lowest
-        deep = lowest < -1e6 * self.scale
+        deep = lowest < -PENALTY * self.scale
         self.surface = Surface(self.axes, [table * ~deep, table * deep] if deep.any() else [table])
         self.doubt = Surface(self.axes, [np.minimum(sum(self.errors), self.scale)])
         self.designs = [
@@ -192,8 +196,10 @@ def solve_on_grid(part: Part) -> Peaks:
     slack = 3 * stderr + np.abs(correction) + np.minimum(grid.doubt.effective(x), grid.scale / 1e4)
     best = np.argmax(value - slack)
     is_global = value + np.hypot(slack, slack[best]) + 10 * grid.tolerance >= value[best]
-    order = np.lexsort((-value, ~is_global))
-    return Peaks(x[order], value[order], stderr[order], is_global[order])
+    landscape = None
+    if points := LANDSCAPE_POINTS.get(part.objective.d):
+        landscape = grid.top + grid.surface.scan([np.linspace(0, 1, points)] * part.d)
+    return Peaks(x, value, stderr, is_global, landscape).ranked()
 
 
 def _estimate(grid: Grid, x: Floats, count: int) -> tuple[float, float, float]:
@@ -220,7 +226,8 @@ def _estimate(grid: Grid, x: Floats, count: int) -> tuple[float, float, float]:
     mean, quadrature_error = grid.surface.exact(x)
     corrections = part.replicates(residual, count)
     correction = float(corrections.mean())
-    rounding = 2 * EPSILON * (abs(grid.top) + 64 * abs(mean))
+    # Powers of the place cancel each other, which costs a few digits of the mean.
+    rounding = EPSILON * (2 * abs(grid.top) + 512 * abs(mean))
     stderr = math.hypot(standard_error(corrections), quadrature_error, rounding)
     return grid.top + (mean + correction), stderr, correction
 

@@ -66,7 +66,8 @@ class Part:
         if count > len(self._net):
             points = self._sobol.reset().random_base2(math.ceil(math.log2(count)))
             self._net = (points * 2**BITS).astype(np.int64)
-        return ((self._net[:count] ^ self.rng.integers(2**BITS, size=self.d)) + 0.5) / 2**BITS
+        shifted = self._net[:count] ^ self.rng.integers(2**BITS, size=self.d)
+        return np.asarray((shifted + 0.5) / 2**BITS)
 
     def replicates(self, integrand: Callable[[Floats], Floats], count: int) -> Floats:
         """Return independent, unbiased estimates of a mean over the cube, from `count` points.
@@ -89,6 +90,18 @@ def standard_error(samples: Floats) -> Floats:
         return np.zeros(samples.shape[:-1])
     widening = stdtrit(count - 1, ndtr(2.0)) / 2
     return np.asarray(widening * samples.std(axis=-1, ddof=1) / math.sqrt(count))
+
+
+def penalty_level(values: Floats) -> float | None:
+    """Return a level that parts ordinary values from penalties far below them, if there are any.
+
+    >>> penalty_level(np.array([*range(10), -1e9])), penalty_level(np.arange(10.0))
+    (-891.0, None)
+    """
+    levels = np.unique(values)[::-1]
+    depths = levels[0] - levels[max(len(levels) // 50, 5) :]
+    above = depths[:-1][depths[1:] > 300 * depths[:-1]]
+    return float(levels[0] - 100 * above[0]) if len(above) else None
 
 
 def power_of_two(limit: float) -> int:

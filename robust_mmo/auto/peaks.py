@@ -23,12 +23,20 @@ WAYPOINTS = np.array([0.15, 0.5])
 
 @dataclass(frozen=True)
 class Peaks:
-    """The optima of one part, best first, with estimates from fresh evaluations."""
+    """The optima of one part, with estimates from fresh evaluations."""
 
     x: Floats
     value: Floats
     stderr: Floats
     is_global: NDArray[np.bool_]
+    landscape: Floats | None = None
+    """The model's f_eff on an even grid, if there is a model and the whole can be drawn."""
+
+    def ranked(self) -> "Peaks":
+        """Return the global optima before the local ones, each best first."""
+        order = np.lexsort((-self.value, ~self.is_global))
+        x, value, stderr = self.x[order], self.value[order], self.stderr[order]
+        return Peaks(x, value, stderr, self.is_global[order], self.landscape)
 
 
 class Climbers:
@@ -43,8 +51,8 @@ class Climbers:
         self.x = x.copy()
         self.curvature = np.zeros((count, self.d, self.d))
         """Minus the Hessian, as BFGS has learnt it. It carries over to the next landscape."""
-        self.gain = np.zeros(count)
-        """How much the last climb gained."""
+        self.height, self.gain = np.zeros((2, count))
+        """Where each climber's last climb ended, and how much it gained."""
 
     @staticmethod
     def step_cost(d: int) -> int:
@@ -53,14 +61,15 @@ class Climbers:
 
     def keep(self, rows: Ints) -> None:
         """Drop all other climbers."""
-        self.x, self.curvature, self.gain = self.x[rows], self.curvature[rows], self.gain[rows]
+        self.x, self.curvature = self.x[rows], self.curvature[rows]
+        self.height, self.gain = self.height[rows], self.gain[rows]
 
     def climb(
         self, landscape: Landscape, radius: float, resolution: float, points: int, movers: int
     ) -> None:
         """Move the first `movers` until their stencils pass `resolution`, or `points` are read."""
         start = landscape(self.x[:movers])
-        self._height, self._radius = start.copy(), np.full(len(start), radius)
+        self.height[:movers], self._radius = start, np.full(len(start), radius)
         self._slope, self._moved = np.zeros_like(self.x), np.zeros_like(self.x)
         steps = (points - len(start)) // self.step_cost(self.d)
         for _ in range(MAX_STEPS):
@@ -69,10 +78,10 @@ class Climbers:
                 break
             self._step(landscape, active)
             steps -= len(active)
-        self.gain[:movers] = self._height - start
+        self.gain[:movers] = self.height[:movers] - start
 
     def _step(self, landscape: Landscape, rows: Ints) -> None:
-        x, height, radius = self.x[rows], self._height[rows], self._radius[rows, None]
+        x, height, radius = self.x[rows], self.height[rows], self._radius[rows, None]
         stencil, around, slope, bend = _differences(landscape, x, height, radius)
         slope[((x == 0) & (slope < 0)) | ((x == 1) & (slope > 0))] = 0
         # Where the landscape is not concave, step twice the radius up the slope.
@@ -89,7 +98,7 @@ class Climbers:
         moved = points[best] - x
         length = np.abs(moved).max(axis=1, keepdims=True)
         radius = np.clip(length, radius / 3, np.minimum(2 * radius, LARGEST_RADIUS))
-        self.x[rows], self._height[rows], self._radius[rows] = points[best], heights[best], radius.T
+        self.x[rows], self.height[rows], self._radius[rows] = points[best], heights[best], radius.T
         self._slope[rows], self._moved[rows] = slope, moved
 
     def _newton_step(self, rows: Ints, slope: Floats, diagonal: Floats) -> Floats:
@@ -97,7 +106,8 @@ class Climbers:
         curvature, moved, eye = self.curvature[rows], self._moved[rows], np.eye(self.d)
         change = self._slope[rows] - slope
         concavity = (change * moved).sum(axis=1)
-        afresh = ~curvature.any(axis=(1, 2)) | ((concavity <= 0) & moved.any(axis=1))
+        ratio = curvature.trace(axis1=1, axis2=2) / diagonal.sum(axis=1)
+        afresh = (ratio <= 0) | (ratio > 1e4) | ((concavity <= 0) & moved.any(axis=1))
         curvature[afresh] = diagonal[afresh, None] * eye
         expected = np.einsum("kij,kj->ki", curvature, moved)
         predicted = (expected * moved).sum(axis=1)
@@ -108,9 +118,11 @@ class Climbers:
             )
         self.curvature[rows] = curvature
         free = slope != 0
-        ridge = 1e-10 * (diagonal + np.abs(curvature.diagonal(axis1=1, axis2=2)))
-        system = curvature * (free[:, None] & free[..., None]) + ridge[:, None] * eye
-        return np.asarray(np.linalg.solve(system, slope[..., None])[..., 0])
+        system = np.where(free[:, None] & free[..., None], curvature, diagonal[:, None] * eye)
+        # Beside a cliff, rounding can leave the matrix singular or indefinite.
+        sizes, axes = np.linalg.eigh(system)
+        sizes = np.maximum(sizes, 1e-13 * np.abs(sizes).max(axis=1, keepdims=True) + 1e-150)
+        return np.asarray(np.einsum("kia,kja,kj->ki", axes / sizes[:, None], axes, slope) * free)
 
 
 def _differences(

@@ -4,6 +4,7 @@ Disturbances are independent, so the effective fitness of a sum is the sum of th
 """
 
 import math
+from functools import reduce
 from itertools import islice, product
 
 import numpy as np
@@ -136,4 +137,6 @@ def _combine(whole: Part, groups: list[Ints], peaks: list[Peaks], level: float, 
     if (count := math.prod(int(own.is_global.sum()) for own in peaks)) > MAX_DESIGNS:
         how += f"; {MAX_DESIGNS} of {count} equal optima"
     local = Modes(*modes([choice for _, choice in runners_up[:LOCAL_PEAKS]]))
-    return Modes(*modes(list(islice(tied, MAX_DESIGNS))), local, how)
+    tables = [own.landscape - level for own in peaks if own.landscape is not None]
+    landscape = level + reduce(np.add.outer, tables) if len(tables) == len(peaks) else None
+    return Modes(*modes(list(islice(tied, MAX_DESIGNS))), local, how, landscape)
