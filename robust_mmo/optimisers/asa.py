@@ -90,10 +90,10 @@ class ASA(CompiledOptimiser):
             # Beyond this many points in the region, the tree is faster than trying them all.
             rows=np.empty(min(2 * 4**d, run.left), dtype=np.int64),
             leaves=np.empty(count, dtype=np.int64),
-            owners=np.empty((MAX_BATCH, padded[1]), dtype=np.int32),
-            scaled=np.zeros(padded, dtype=np.float32),
+            owners=_aligned((MAX_BATCH, padded[1]), np.int32),
+            scaled=_aligned(padded, np.float32),
             point=np.zeros(padded[0], dtype=np.float32),
-            work=np.zeros((3, padded[1]), dtype=np.float32),
+            work=_aligned((3, padded[1]), np.float32),
         )
         run.beyond = (run.left + run.beyond) // cost - run.left // cost
         run.fitness = estimates._replace(server=compiled_callback(_serve, state, run.keep))
@@ -122,6 +122,13 @@ class State(NamedTuple):
     choose between points, and twice as fast."""
     point: Singles
     work: Singles
+
+
+def _aligned(shape: tuple[int, int], dtype: type[np.generic]) -> NDArray[Any]:
+    """Return zeros that start on a cache line, so that no vector load straddles two."""
+    spare = np.zeros(math.prod(shape) + LANES, dtype=dtype)
+    start = -spare.ctypes.data // spare.itemsize % LANES
+    return spare[start : start + math.prod(shape)].reshape(shape)
 
 
 def _serve(pointer: Any) -> float:
