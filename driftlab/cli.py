@@ -5,7 +5,19 @@ from collections.abc import Sequence
 
 import typer
 
-from driftlab.commands import export, hitting_time, mmo, simulate, structure, validate
+from driftlab.commands import (
+    curves,
+    distribution,
+    drift_field,
+    export,
+    hitting_time,
+    mmo,
+    occupation,
+    regret,
+    simulate,
+    structure,
+    validate,
+)
 from driftlab_base import InputError
 
 BAD_INPUT = 2
@@ -18,6 +30,11 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help starts in half the time
 )
 app.command("hitting-time", epilog=hitting_time.EXAMPLE)(hitting_time.hitting_time)
+app.command("distribution", epilog=distribution.EXAMPLE)(distribution.distribution)
+app.command("occupation", epilog=occupation.EXAMPLE)(occupation.occupation)
+app.command("regret", epilog=regret.EXAMPLE)(regret.regret)
+app.command("curves", epilog=curves.EXAMPLE)(curves.curves)
+app.command("drift-field", epilog=drift_field.EXAMPLE)(drift_field.drift_field)
 app.command("structure", epilog=structure.EXAMPLE)(structure.structure)
 app.command("export", epilog=export.EXAMPLE)(export.export)
 app.command("simulate", epilog=simulate.EXAMPLE)(simulate.simulate)

@@ -1,4 +1,3 @@
-from .analysis.answers import StateTable as StateTable
 from .analysis.curves import Curves as Curves
 from .analysis.curves import curves as curves
 from .analysis.distribution import Distribution as Distribution

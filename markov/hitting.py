@@ -3,7 +3,7 @@
 The solvers are imported only when they are needed, so that a tuned path starts at once.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -84,18 +84,22 @@ def hitting_time(
     >>> hitting_time(RLSPD(BilinearStar(4)), exact=True, general=True)
     E(T) = 407/64 ≈ 6.359375 (exact elimination)
     """
+    asked = {"function": "hitting_time", "target": target, "reward": reward}
     start = read_start(source, start)
     tuned = None
     if not general and reward is None:
         tuned = quadrants.hitting_time(source, start, target, variance, exact, progress)
     if tuned is not None:
-        name = quantity_name(reward, variance)
-        return HittingTime(quantity=name, method=quadrants.METHOD, source=source, **tuned._asdict())
+        name, found = quantity_name(reward, variance), tuned._asdict()
+        return HittingTime(
+            quantity=name, method=quadrants.METHOD, source=source, asked=asked, **found
+        )
     from markov.chains.questions import answer, needs_whole_grid
 
     compute = partial(_first_passage, reward=reward, variance=variance, progress=progress)
     whole = needs_whole_grid(reward)
-    return answer(compute, source, start, target, exact=exact, whole=whole, progress=progress)
+    result = answer(compute, source, start, target, exact=exact, whole=whole, progress=progress)
+    return replace(result, asked=asked)
 
 
 def hitting_time_table(

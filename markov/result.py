@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
@@ -28,6 +29,8 @@ class Result:
     """The value as a fraction, if that was asked for."""
     source: Any = field(default=None)
     """The model or chain that the number belongs to."""
+    asked: Mapping[str, Any] = field(default_factory=dict)
+    """The `function` that gave it and its arguments, from which a figure shows its setting."""
 
     @property
     def is_infinite(self) -> bool:
@@ -91,7 +94,9 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         """FLINT's balls cannot be pickled, so they travel as exact binary numbers."""
-        return {name: _Packed(x) if isinstance(x, arb) else x for name, x in vars(self).items()}
+        state = {name: _Packed(x) if isinstance(x, arb) else x for name, x in vars(self).items()}
+        # Nor can a lambda among the arguments.
+        return state | {"asked": {}} if any(map(callable, self.asked.values())) else state
 
     def _distance_bound(self, point: arb) -> arb:
         with ctx.workprec(128):

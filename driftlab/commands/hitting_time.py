@@ -6,10 +6,18 @@ import typer
 
 import markov
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import ModelOptions
-from driftlab.commands.results import result_cells, result_fields
-from driftlab.output import Numeral, Output
-from driftlab.terminal import progress_bar
+from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.results import (
+    Found,
+    Numbers,
+    for_each,
+    result_fields,
+    show_results,
+    show_tables,
+)
+from driftlab.commands.run_options import refuse
+from driftlab.output import Numeral, Output, Row
+from driftlab_base import Progress
 
 if TYPE_CHECKING:
     from markov.hitting import HittingTime
@@ -21,50 +29,39 @@ EXAMPLE = "Example: driftlab hitting-time --n 1000 --alpha 0.56 --beta 0.56"
 def hitting_time(
     options: ModelOptions,
     output: Output,
-    exact: Annotated[bool, typer.Option("--exact", help="Give the value as a fraction.")] = False,
+    numbers: Numbers,
     variance: Annotated[bool, typer.Option("--variance", help="Give Var(T), not E(T).")] = False,
+    table: Annotated[bool, typer.Option("--table", help="Give E(T) from every state.")] = False,
 ) -> None:
     """The expected number of iterations, or the expected reward, until the target is hit."""
-    cases, results = options.cases(), list["HittingTime"]()
-    with progress_bar("Solving") as progress:
+    cases, exact = numbers.checked(options.cases()), numbers.exact
+    if table:
+        refuse("does not go with --table", variance=variance, start=options.start)
+        show_tables(
+            output,
+            numbers,
+            cases,
+            lambda case, progress: markov.hitting_time_table(
+                case.source, case.target, case.reward, exact, progress
+            ),
+        )
+        return
 
-        def report(done: float, total: float) -> None:
-            progress(len(results) + done / max(total, 1), len(cases))
+    def solve(case: Case, progress: Progress) -> Found:
+        question = (case.source, case.start, case.target, case.reward)
+        return [({}, markov.hitting_time(*question, variance, exact, progress))]
 
-        for case in cases:
-            question = (case.source, case.start, case.target, case.reward)
-            results.append(markov.hitting_time(*question, variance, exact, report))
-            report(0, 1)
-    pairs = [(case.labels, result) for case, result in zip(cases, results, strict=True)]
-    output.show(
-        [{**labels, **result_fields(result), **_fields(result, exact)} for labels, result in pairs],
-        table=[{**labels, **result_cells(result), **_cells(result)} for labels, result in pairs],
-        text=repr(results[0]) if len(results) == 1 else None,
-    )
-    output.draw(results[0] if len(results) == 1 else results)
+    show_results(output, numbers, for_each(cases, solve), lambda result: _details(result, exact))
 
 
-def _fields(result: "HittingTime", exact: bool) -> dict[str, object]:
+def _details(result: "HittingTime", exact: bool) -> tuple[Row, Row]:
+    """Return the further fields for programs, and those for people."""
     hit = result_fields(result.hit)
     fields = {"probability": hit["value"]}
-    if result.trap is not None:
-        fields["probability_error_bound"] = hit["error_bound"]
-        if exact:
-            fields["probability_exact"] = hit["exact"]
-    return fields | _remarks(result)
-
-
-def _cells(result: "HittingTime") -> dict[str, object]:
-    chance = {} if result.trap is None else {result.hit.quantity: Numeral(result.hit.digits())}
-    return chance | _remarks(result)
-
-
-def _remarks(result: "HittingTime") -> dict[str, object]:
-    from markov.hitting import state_text
-
-    remarks: dict[str, object] = {}
-    if result.worst_state is not None:
-        remarks["worst_start"] = state_text(result.worst_state)
-    if result.trap is not None:
-        remarks["trap"] = repr(result.trap)
-    return remarks
+    if result.trap is None:
+        return fields, {}
+    fields["probability_error_bound"] = hit["error_bound"]
+    if exact:
+        fields["probability_exact"] = hit["exact"]
+    trap = {"trap": repr(result.trap)}
+    return fields | trap, {result.hit.quantity: Numeral(result.hit.digits()), **trap}

@@ -1,12 +1,71 @@
-"""Results of `markov` as rows."""
+"""What the commands for exact numbers share: lists of cases, growth with n, rows and figures."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
+import typer
+
+import markov
+from driftlab.commands.model_options import Case
+from driftlab.commands.run_options import progress_of, refuse, text_option
+from driftlab.commands.values import read_numbers
 from driftlab.output import Numeral, Output, Row
+from driftlab.terminal import progress_bar
+from driftlab_base import InputError, Progress
 
 if TYPE_CHECKING:
-    from markov import Result
+    from markov import Result, StateTable
+
+Outcome = TypeVar("Outcome")
+Found = Sequence[tuple[Row, Any]]
+"""Results, each with the fields that tell it from the others."""
+
+# A terminal shows no more states than this, and a LaTeX table would fill pages.
+MAX_SHOWN_STATES = 500
+MAX_ROWS = 5 * 10**6
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The options that every exact quantity takes."""
+
+    exact: Annotated[bool, typer.Option("--exact", help="Give the value as a fraction.")] = False
+    divide_by: Annotated[
+        str | None, text_option("GUESS", "Also divide by a formula in n, such as 'n*log(n)'.")
+    ] = None
+
+    def checked(self, cases: list[Case]) -> list[Case]:
+        """Refuse a guess that does not fit the cases, before any work starts."""
+        if self.divide_by is not None:
+            from markov.analysis.growth import guess_for
+
+            for case in cases:
+                try:
+                    guess_for(case.source, self.divide_by)
+                except InputError as error:
+                    raise InputError(f"--divide-by: {error}") from None
+        return cases
+
+
+def read_steps(text: str, option: str, case: Case) -> list[int]:
+    """Read numbers of steps, such as 1e6, 100,200 or 10*n."""
+    from markov.numbers import integer
+
+    return [integer(number, option, least=0) for number in read_numbers(text, option, case.names)]
+
+
+def for_each(
+    cases: Sequence[Case], solve: Callable[[Case, Progress], Sequence[tuple[Row, Outcome]]]
+) -> list[tuple[Row, Outcome]]:
+    """Solve all cases under one progress bar, and add each case's labels to its results'."""
+    with progress_bar("Solving") as overall:
+        found = []
+        for index, case in enumerate(cases):
+            progress = progress_of(index, cases, overall)
+            found += [({**case.labels, **own}, result) for own, result in solve(case, progress)]
+            progress(1, 1)
+    return found
 
 
 def result_fields(result: "Result") -> dict[str, object]:
@@ -26,21 +85,103 @@ def result_fields(result: "Result") -> dict[str, object]:
     return fields | {"method": result.method}
 
 
-def result_cells(result: "Result") -> dict[str, object]:
+def result_cells(result: "Result", heading: str | None = None) -> dict[str, object]:
     """Return what people get: only the digits that the bound justifies."""
     from markov.numbers import fraction_text
 
-    cells: dict[str, object] = {result.quantity: Numeral(result.digits())}
+    cells: dict[str, object] = {heading or result.quantity: Numeral(result.digits())}
     if result.exact is not None:
         return cells | {"exact": Numeral(fraction_text(result.exact))}
     return cells | {"error bound": Numeral(result.bound_digits())}
 
 
-def show_results(output: Output, labels: Sequence[Row], results: "Sequence[Result]") -> None:
-    """Print one result as a sentence, and several as a table."""
-    pairs = list(zip(labels, results, strict=True))
-    output.show(
-        [{**label, **result_fields(result)} for label, result in pairs],
-        table=[{**label, **result_cells(result)} for label, result in pairs],
-        text=repr(results[0]) if len(results) == 1 else None,
-    )
+def show_results(
+    output: Output,
+    numbers: Numbers,
+    found: Found,
+    details: Callable[[Any], tuple[Row, Row]] = lambda result: ({}, {}),
+    figure: object = None,
+) -> None:
+    """Print one result as a sentence and several as a table, and draw them or else `figure`.
+
+    `details` gives a result's further fields, for programs and for people.
+    """
+    from markov.hitting import state_text
+
+    labels, results = zip(*found, strict=True)
+    heading = None if len({result.quantity for result in results}) == 1 else "value"
+    rows, table, lines = [], [], [repr(results[0])]
+    for label, result, derived in zip(labels, results, _growth(results, numbers), strict=True):
+        fields, cells = map(dict, details(result))
+        if (worst := getattr(result, "worst_state", None)) is not None:
+            fields["worst_start"] = cells["worst_start"] = state_text(worst)
+        for name, number in derived.items():
+            own = {} if number is None else result_fields(number)
+            fields |= {name: own.get("value"), f"{name}_error_bound": own.get("error_bound")}
+            title = f"over {numbers.divide_by}" if name == "ratio" else name
+            cells[title] = number and Numeral(number.digits(10 if name == "ratio" else 5))
+            lines.append(repr(number))
+        named = {"quantity": result.quantity} if heading else {}
+        rows.append({**label, **result_fields(result), **fields})
+        table.append({**label, **named, **result_cells(result, heading), **cells})
+    output.show(rows, table=table, text="\n".join(lines) if len(results) == 1 else None)
+    if figure is not None or len(results) == 1:
+        output.draw(results[0] if figure is None else figure)
+    else:
+        output.draw(list(results), labels=labels, divide_by=numbers.divide_by)
+
+
+def _growth(results: Sequence["Result"], numbers: Numbers) -> list[dict[str, "Result | None"]]:
+    """Return for each result its ratio to the guess and its growth exponent, where those apply."""
+    grows = len({getattr(result.source, "n", None) for result in results}) > 1
+    if not grows and numbers.divide_by is None:
+        return [{} for _ in results]
+    return [
+        ({"ratio": growth.ratio} if numbers.divide_by else {})
+        | ({"exponent": growth.exponent} if grows else {})
+        for growth in markov.growth(results, numbers.divide_by)
+    ]
+
+
+def show_tables(
+    output: Output,
+    numbers: Numbers,
+    cases: Sequence[Case],
+    solve: Callable[[Case, Progress], "StateTable"],
+) -> None:
+    """Print a row for every state, and draw the table."""
+    refuse("does not apply to a table over the states", divide_by=numbers.divide_by)
+    if output.plot is not None and len(cases) > 1:
+        raise InputError("--plot can draw one table over the states; give each option one value.")
+    found = for_each(cases, lambda case, progress: [({}, solve(case, progress))])
+    states = sum(table.infinite.size for _, table in found)
+    if states <= MAX_SHOWN_STATES or output.json or output.csv:
+        if states > MAX_ROWS:
+            raise InputError(f"{states:,} states are more than the limit of {MAX_ROWS:,} rows.")
+        labelled = [(label if len(found) > 1 else {}, table) for label, table in found]
+        for_people = not (output.json or output.csv)
+        output.show([row for pair in labelled for row in _state_rows(*pair, for_people)])
+    else:
+        for _, table in found:
+            print(f"{table!r}; --csv or --json lists them, and --plot draws them.")
+    output.draw(found[0][1])
+
+
+def _state_rows(label: Row, table: "StateTable", for_people: bool) -> Iterator[Row]:
+    import numpy as np
+
+    source, shape = table.source, table.infinite.shape
+    is_model = isinstance(source, markov.Model)
+    names = source.problem.variables if is_model else ("state",)
+    values, errors = (part.tolist() for part in table.entries.enclosed().floats())
+    is_plain = not for_people and table.entries.fraction() is None
+    for place, value, error, is_infinite in zip(
+        np.ndindex(shape), values, errors, table.infinite.flat, strict=True
+    ):
+        row = {**label, **dict(zip(names, place, strict=True))}
+        if is_plain and not is_infinite and (1e-300 < abs(value) < 1e300 or value == error == 0):
+            yield row | {"value": value, "error_bound": error}  # far quicker than through a Result
+            continue
+        result = table[place if is_model else source.state(place[0])]
+        fields = result_cells(result) if for_people else result_fields(result)
+        yield row | {key: x for key, x in fields.items() if key not in ("quantity", "method")}

@@ -23,8 +23,9 @@ DRAWINGS = {
 
 
 def plot(result: object, file: str | PathLike[str] | None = None, **options: Any) -> Figure:
-    """Draw what suits `result`, save it as PNG, PDF or SVG if `file` is given, and return it."""
-    for ancestor in type(result).__mro__:
+    """Draw what suits a result or a list of them, and save it as PNG, PDF or SVG to `file`."""
+    example = result[0] if isinstance(result, list | tuple) and result else result
+    for ancestor in type(example).__mro__:
         package = ancestor.__module__.rpartition(".")[0]
         if module := DRAWINGS.get(package) or DRAWINGS.get(package.partition(".")[0]):
             import_module(module)

@@ -7,13 +7,12 @@ from flint import arb
 
 from markov.chains.vectors import Mask, Vector
 from markov.hitting import state_text
+from markov.quadrants import answers as quadrants
 from markov.result import Result
 from markov.state_table import StateTable as StateTable
 
 if TYPE_CHECKING:
     from markov.chains.questions import Question
-
-__all__ = ["Answer", "StateTable", "at_start", "between", "live_states", "steps_text"]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -41,6 +40,11 @@ def at_start(question: "Question", table: Vector, method: str, least: bool = Fal
         source=question.source,
         worst_state=None if row is None else question.chain.state(row),
     )
+
+
+def tuned(ball: arb | None, source: Any) -> Answer | None:
+    """Wrap what the tuned path for RLS-PD on BILINEAR* gives, if it applies."""
+    return None if ball is None else Answer(ball=ball, method=quadrants.METHOD, source=source)
 
 
 def live_states(question: "Question") -> Mask:

@@ -186,10 +186,10 @@ def _columns(
         return summarised(_squared(question, levels, times, progress)), Powers.METHOD
     while True:
         columns = summarised(_walked(walk, times, mixing, progress))
-        sizes = np.abs(columns[:3]).max(axis=1)
-        leak = finer_leak(
-            question.chain, walk.leak, arb(sizes[0], sizes[1]), arb(walk.lost / SCALE * levels.size)
-        )
+        size, error, loss = map(arb, np.abs(columns[:3]).max(axis=1))
+        if mixing is not None:  # no leak could narrow the bound on later movement
+            loss = loss.min(arb(walk.lost / SCALE * levels.size))
+        leak = finer_leak(question.chain, walk.leak, size, error, loss)
         if leak is None:
             return columns, FORWARD
         walk = Walk(step, question.weights, leak, levels.of_state)

@@ -124,8 +124,10 @@ def tail_probabilities(
 
     def compute(question: Question) -> list[Answer]:
         found = _at_each(Tails(question, progress), steps, survival)
+        asked = {"function": "tail", "start": start, "target": target, "survival": survival}
         return [
-            replace(x, quantity=_tail_name(t, survival)) for t, x in zip(steps, found, strict=True)
+            replace(each, quantity=_tail_name(time, survival), asked=asked | {"time": time})
+            for time, each in zip(steps, found, strict=True)
         ]
 
     return answer(compute, source, start, target, exact=exact, progress=progress)
@@ -139,12 +141,12 @@ def distribution(
     exact: bool = False,
     progress: Progress = silent,
     *,
-    floor: Number = 0,
+    lower_tail: bool = True,
 ) -> Distribution:
     """Return both tails of the hitting time at the given times, or at every step up to a number.
 
-    Listed times have relative accuracy down to `floor`. Of every step, so has the survival
-    function, whereas P(T ≤ t) has errors that are small against its last value.
+    P(T > t) has its own digits however small it is, and so has P(T ≤ t) at listed times. At every
+    step, or with `lower_tail=False`, which is faster, its early values have absolute errors.
 
     >>> from markov import RLS, OneMax
     >>> distribution(RLS(OneMax(2)), 3).cdf.round(9)
@@ -157,15 +159,18 @@ def distribution(
             raise InputError(f"Every step is kept up to {MAX_POINTS:.0e}; list the times instead.")
     elif not (steps := [read_time(time, "A time") for time in times]):
         raise InputError("The list of times is empty.")
-    least = exact_ball(rational(floor, "The floor"))
 
     def compute(question: Question) -> Distribution:
-        tails = Tails(question, progress, floor=least if floor else 0)
+        tails = Tails(question, progress)
         listed = np.arange(len(steps)) if isinstance(steps, range) else np.array(steps)
         details = {"times": listed, "source": source}
         if isinstance(steps, range) and (both := tails.up_to(steps[-1])):
             return Distribution(below=both[0], above=both[1], method="forward stepping", **details)
-        below, above = (_at_each(tails, steps, survival) for survival in (False, True))
+        above = _at_each(tails, steps, survival=True)
+        if lower_tail or exact:
+            below = _at_each(tails, steps, survival=False)
+        else:
+            below = [replace(each, ball=1 - each.ball) for each in above]
         methods = ", ".join(dict.fromkeys(found.method for found in below + above))
         return Distribution(below=_vector(below), above=_vector(above), method=methods, **details)
 
@@ -209,7 +214,11 @@ def quantiles(
 
     def compute(question: Question) -> list[Result]:
         search = _Search(question, exact_ball(floor) if floor else 0, progress)
-        return [search.quantile(level, exact) for level in levels]
+        asked = {"function": "quantile", "start": start, "target": target}
+        return [
+            replace(search.quantile(level, exact), asked=asked | {"probability": level})
+            for level in levels
+        ]
 
     return answer(compute, source, start, target, progress=progress)
 

@@ -1,6 +1,6 @@
 """The drift of a potential in one step: E[potential now − potential next], at each state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -8,16 +8,15 @@ import numpy as np
 from flint import arb, ctx
 
 from driftlab_base import InputError, Progress, silent
-from markov.analysis.answers import StateTable
 from markov.chains.derived import DerivedChain, transitions
 from markov.chains.questions import Question, TooCoarseError, answer, everywhere
 from markov.chains.starts import Source
 from markov.chains.vectors import UNIT, Floats, Mask, Vector
 from markov.expressions.scalars import PRECISION, evaluate, evaluate_exactly
-from markov.hitting import state_text
 from markov.models.algorithms import Model
 from markov.numbers import to_ball
 from markov.result import Result, exact_ball
+from markov.state_table import StateTable
 
 METHOD = "one step of the chain"
 
@@ -49,19 +48,19 @@ class DriftField(StateTable):
 
     def least(self, among: Mask) -> tuple[Result, Any]:
         """Return the least drift among some states, and one state that has it."""
-        return self._extreme(among, -1, "least")
+        return self._extreme(among, -1)
 
     def greatest(self, among: Mask) -> tuple[Result, Any]:
         """Return the greatest drift among some states, and one state that has it."""
-        return self._extreme(among, 1, "greatest")
+        return self._extreme(among, 1)
 
-    def _extreme(self, among: Mask, sign: int, word: str) -> tuple[Result, Any]:
+    def _extreme(self, among: Mask, sign: int) -> tuple[Result, Any]:
         if not len(rows := np.flatnonzero(among)):
             raise InputError("No state outside the target meets the condition.")
         place, signed = (self.entries[rows] * sign).largest()
         value, row = signed if sign > 0 else -signed, int(rows[place])
         result = Result(
-            quantity=f"{word} {self.quantity}",
+            quantity=self.quantity,
             ball=value.ball(),
             exact=value.fraction(),
             method=self.method,
@@ -112,8 +111,9 @@ def drift_at(source: Source, potential: Any, state: Any, exact: bool = False) ->
     >>> drift_at(RLSPD(BilinearStar(10**9)), "M", (0, 10**9), exact=True).exact
     Fraction(1, 2)
     """
+    asked = {"function": "drift", "potential": potential}
     if not isinstance(source, Model):
-        return drift_field(source, potential, exact)[state]
+        return replace(drift_field(source, potential, exact)[state], asked=asked)
     problem = source.problem
     formula, parent = problem.formula(potential, "The potential"), problem.state(state)
     value_of = evaluate_exactly if exact else evaluate
@@ -124,7 +124,7 @@ def drift_at(source: Source, potential: Any, state: Any, exact: bool = False) ->
         )
         for child, chance in ({parent: Fraction(0)} | transitions(source, parent)).items()
     ]
-    details = {"quantity": f"{_name(potential)} at {state_text(parent)}", "method": METHOD}
+    details: dict[str, Any] = {"quantity": _name(potential), "method": METHOD, "asked": asked}
     if all(isinstance(value, Fraction) for _, value in terms):
         drift = Fraction(sum(weight * value for weight, value in terms))
         return Result(

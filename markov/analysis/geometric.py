@@ -18,10 +18,11 @@ from markov.chains.chain import Chain
 from markov.chains.vectors import Balls, Mask
 from markov.solvers.system import System
 
-MAX_SOLVES = 60
+MAX_SOLVES = 100
 # Two bounds this close are accepted once they stop coming closer.
 CLOSE = 1e-6
-FIRST_STEPS = 64
+# Every look at the sweep is at a multiple of this, so that a period shows as a standstill.
+ROUND = 60
 
 
 class _Mode(NamedTuple):
@@ -40,13 +41,18 @@ class Geometric:
         self._system, self._sweep, self._summed = System(chain, live, progress), sweep, summed
         self._rows = np.flatnonzero(live)
         self._modes = self._slowest_modes()
-        self._time, self._gap = 0, math.inf
+        self._time, self._gap, self._height = 0, math.inf, arb(0)
         self._bounds: list[_Mode] = []
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether no further sweeping will show a geometric decay."""
+        return not self._modes
 
     def settle(self, most: int) -> bool:
         """Sweep for up to `most` steps, and return whether the decay has become geometric."""
         while self._modes and not self._bounds and 2 * self._time <= most:
-            self._time = max(FIRST_STEPS, self._time * 3 // 2)
+            self._time += max(1, self._time // ROUND // 2) * ROUND
             current, (low, high) = self._sweep.current(self._time), self._modes
             used = low.vector.mid > low.vector.rad
             least = arb(0)
@@ -59,7 +65,11 @@ class Geometric:
                 pairs = zip(self._modes, scales, strict=True)
                 self._bounds = [_Mode(mode.vector * scale, mode.rate) for mode, scale in pairs]
                 self._prefix = self._sweep.at(self._time)
-            self._gap = gap
+            height = (greatest / ((-high.rate).log1p() * self._time).exp()).mid()
+            is_still = abs(height - self._height) <= height * CLOSE / 1000
+            if not self._bounds and is_still and gap >= self._gap * (1 - CLOSE) > CLOSE:
+                self._modes = []
+            self._gap, self._height = gap, height
         return bool(self._bounds)
 
     def at(self, steps: int) -> Balls:
@@ -80,21 +90,25 @@ class Geometric:
 
     def _slowest_modes(self) -> list[_Mode]:
         """Return ū with b, and u with a, or nothing if they do not come close."""
-        source, last_gap = Balls.of(np.ones(len(self._rows), dtype=int)), math.inf
+        upper = Balls.of(np.ones(len(self._rows), dtype=int))
+        rate, last_gap = arb(0), math.inf
         for _ in range(MAX_SOLVES):
             # With (I − Q)·u = w, a step multiplies each entry of u by 1 − w/u.
+            source, last_rate = upper.magnitudes(), rate
             upper = self._solved(source)
             lives = upper / source
             longest = lives.largest()[1]
-            high = _Mode(upper, (1 / longest.ball()).lower())
+            rate = (1 / longest.ball()).lower()
             # States that cannot reach the slowest class decay faster, and ū leaves them out.
             slow = (lives / longest).floats()[0] > 1 - CLOSE
+            if not slow.all() and rate > last_rate * (1 + CLOSE / 1000):
+                continue
             lower = upper if slow.all() else self._solved(source.only(slow))
             low = _Mode(lower, (source[slow] / lower[slow]).largest()[1].ball().upper())
-            gap = float(low.rate / high.rate - 1)
+            gap = float(low.rate / rate - 1)
             if low.rate < 1 and (gap <= TOLERANCE / 50 or 0.9 * last_gap <= gap <= CLOSE / 100):
-                return [low, high]
-            source, last_gap = upper.magnitudes(), gap
+                return [low, _Mode(upper, rate)]
+            last_gap = gap
         return []
 
     def _solved(self, source: Balls) -> Balls:

@@ -65,7 +65,8 @@ def multiply(
     """Multiply once for each row of `sums`, from x into y and back, and return how often.
 
     The sum of each group's entries before a product is added to `sums`. `last` gets the last two
-    entries after it. The loop stops early once the very last exceeds `limit`.
+    entries after it. A product whose very last entry exceeds `limit` does not count, and ends
+    the loop.
     """
     stay, column_1, value_1, column_2, value_2, blocks, long_rows, starts, columns, values = matrix
     for step in range(len(sums)):
@@ -92,7 +93,7 @@ def multiply(
             y[long_row] += total
         last[step, 0], last[step, 1] = y[len(y) - 2], y[-1]
         if y[-1] > limit:
-            return step + 1
+            return step
         x, y = y, x
     return len(sums)
 

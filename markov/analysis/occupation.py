@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from driftlab_base import InputError, Progress, silent
-from markov.analysis.answers import Answer, StateTable, between, live_states, steps_text
+from markov.analysis.answers import Answer, between, live_states, steps_text, tuned
 from markov.analysis.step import read_time
 from markov.chains.starts import Source, read_start
 from markov.chains.vectors import Vector, arithmetic
 from markov.models.algorithms import Model
 from markov.numbers import Number
 from markov.quadrants import answers as quadrants
+from markov.state_table import StateTable
 
 if TYPE_CHECKING:
     from markov.chains.questions import Question
@@ -52,28 +53,27 @@ def occupation(
     """
     start, stops = read_start(source, start), before_target or target is not None
     steps = None if horizon is None else read_time(horizon, "The horizon")
-    quantity = "long-run share"
-    if stops or steps is not None:
-        within = "" if steps is None else f" within {steps_text(steps)}"
-        quantity = f"E(visits{within}{' before T' * stops})"
-    elif (
-        not (exact or general)
-        and (share := quadrants.long_run_share(source, where, progress)) is not None
-    ):
-        share = between(share, 0, 1)
-        return Answer(quantity=quantity, ball=share, method=quadrants.METHOD, source=source)
-    from markov.analysis.totals import total_of
-    from markov.chains.questions import answer
-
-    def compute(question: "Question") -> Answer:
-        inside = arithmetic(exact).of(question.chain.mask(where) & live_states(question))
-        return total_of(question, inside, steps, progress)
-
     _check(source, where)
-    options = {"stops": stops, "exact": exact, "progress": progress}
-    found = answer(compute, source, start, target if stops else [], **options)
+    is_share, found = steps is None and not stops, None
+    if is_share and not (exact or general):
+        found = tuned(quadrants.long_run_share(source, where, progress), source)
+    if found is None:
+        from markov.analysis.totals import total_of
+        from markov.chains.questions import answer
+
+        def compute(question: "Question") -> Answer:
+            inside = arithmetic(exact).of(question.chain.mask(where) & live_states(question))
+            return total_of(question, inside, steps, progress)
+
+        options = {"stops": stops, "exact": exact, "progress": progress}
+        found = answer(compute, source, start, target if stops else [], **options)
+    within = "" if steps is None else f" within {steps_text(steps)}"
+    asked = {"where": where, "horizon": steps, "start": start, "target": target, "stops": stops}
     return replace(
-        found, quantity=quantity, ball=between(found.ball, 0, steps if stops or steps else 1)
+        found,
+        quantity="long-run share" if is_share else f"E(visits{within}{' before T' * stops})",
+        ball=between(found.ball, 0, 1 if is_share else steps),
+        asked={"function": "occupation", **asked},
     )
 
 
@@ -107,7 +107,11 @@ def staying_probability(
 
     _check(source, where)
     found = answer(compute, source, start, [], stops=False, exact=exact, progress=progress)
-    return replace(found, quantity=f"P(inside for {steps_text(begin)} ≤ t ≤ {steps_text(end)})")
+    return replace(
+        found,
+        quantity=f"P(inside for {steps_text(begin)} ≤ t ≤ {steps_text(end)})",
+        asked={"function": "staying", "where": where, "start": start, "window": (begin, end)},
+    )
 
 
 def stationary(

@@ -91,7 +91,7 @@ class Mixing:
         if self.long_run is None:
             return Balls.of([0]), self.system.total(rewards)
         chain, anchors = self.question.chain, self.long_run.anchors
-        if len(anchors) > 1:
+        if len(anchors) > 1 or self.long_run.recurrent.sum() == 1:
             gain = self.long_run.means(rewards)
             return gain, self.system.total(rewards - gain)
         # With one anchor, two solves give both: g is an excursion's reward over its length.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from driftlab_base import InputError, Progress, silent
-from markov.analysis.answers import Answer, between, steps_text
+from markov.analysis.answers import Answer, between, steps_text, tuned
 from markov.analysis.state_regret import StateRegret
 from markov.analysis.step import read_time
 from markov.chains.starts import Source, read_start
@@ -52,28 +52,32 @@ def regret(
     start = read_start(source, start)
     steps = None if horizon is None else read_time(horizon, "The horizon")
     _check(source, reward, archive)
-    quantity = _name(steps, archive, reward)
+    found = None
     if steps is None and reward is None and not (exact or general):
-        tuned = (
-            quadrants.archive_regret(source, start, progress)
-            if archive
-            else quadrants.long_run_regret(source, progress)
-        )
-        if tuned is not None:
-            return Answer(quantity=quantity, ball=tuned, method=quadrants.METHOD, source=source)
-    from markov.analysis.archive import saddle_points
-    from markov.analysis.totals import total_of
-    from markov.chains.questions import answer, needs_whole_grid
+        if archive:
+            found = tuned(quadrants.archive_regret(source, start, progress), source)
+        else:
+            found = tuned(quadrants.long_run_regret(source, progress), source)
+    stop: Any = None if archive else []
+    if found is None:
+        from markov.analysis.archive import saddle_points
+        from markov.analysis.totals import total_of
+        from markov.chains.questions import answer, needs_whole_grid
 
-    def compute(question: "Question") -> Answer:
-        values = regrets(question) if reward is None else question.values(reward)
-        return total_of(question, values, steps, progress)
+        def compute(question: "Question") -> Answer:
+            values = regrets(question) if reward is None else question.values(reward)
+            return total_of(question, values, steps, progress)
 
-    stop = saddle_points(source, start, progress) if archive else []
-    options = {"stops": archive, "exact": exact, "whole": needs_whole_grid(reward)}
-    found = answer(compute, source, start, stop, progress=progress, **options)
-    ball = between(found.ball, 0) if reward is None else found.ball
-    return replace(found, quantity=quantity, ball=ball)
+        stop = saddle_points(source, start, progress) if archive else stop
+        options = {"stops": archive, "exact": exact, "whole": needs_whole_grid(reward)}
+        found = answer(compute, source, start, stop, progress=progress, **options)
+    asked = {"reward": reward, "horizon": steps, "start": start, "target": stop, "stops": archive}
+    return replace(
+        found,
+        quantity=_name(steps, archive, reward),
+        ball=between(found.ball, 0) if reward is None else found.ball,
+        asked={"function": "regret", **asked},
+    )
 
 
 def regrets(question: "Question") -> Vector:

@@ -10,6 +10,7 @@ from markov.analysis.geometric import Geometric
 from markov.analysis.step import CHEAP_WORK, MAX_WORK, refuse_work
 from markov.chains import graph
 from markov.chains.chain import Chain
+from markov.chains.questions import TooCoarseError
 from markov.chains.vectors import Mask, Rationals, Vector
 
 EXACT, SWEEP, GEOMETRIC = "exact stepping", "backward stepping", "stepping, then geometric decay"
@@ -18,6 +19,8 @@ EXACT, SWEEP, GEOMETRIC = "exact stepping", "backward stepping", "stepping, then
 LEAST_SETTLING = 2**12
 # Rounding costs stepping about one digit in 10^15 for each step.
 MAX_STEPS = 10**9
+# The cost of an operation on numbers that carry their own exponents.
+WIDE_WORK = 300
 
 
 class Tables:
@@ -30,13 +33,15 @@ class Tables:
         self, chain: Chain, live: Mask, values: Vector, summed: bool, progress: Progress
     ) -> None:
         self._chain, self._summed, self._progress = chain, summed, progress
-        used = live & values.support()
-        if chain.dropped == 0 or not used.any():
-            live = live & graph.reaching(chain, used, ~live)
+        earning = live & graph.reaching(chain, live & values.support(), ~live)
+        if not chain.may_drop(live & ~earning, earning):
+            live = earning
         self._live, self._rows, self._values = live, np.flatnonzero(live), values[live]
         self._powers: PowerSteps | None = None
         self.method = "graph search"
         """How the last table was found."""
+        self.never_decays = False
+        """Whether a geometric decay was looked for in vain."""
 
     def at(self, steps: int) -> Vector:
         """Return the table after so many steps, or refuse if that takes too long."""
@@ -49,19 +54,43 @@ class Tables:
             return self._placed(self._values, self.method)
         if isinstance(self._values, Rationals):
             return self._placed(self._exact.at(steps), EXACT)
-        each = self._sweep.entries
-        sweeping = steps * each if steps <= MAX_STEPS else np.inf
-        if sweeping > CHEAP_WORK and not self._has_powers(steps):
-            allowed = int(min(sweeping, Powers.work(len(self._rows), steps), budget) / each / 2)
-            tail = self._geometric if allowed >= LEAST_SETTLING else vars(self).get("_geometric")
-            if tail and tail.settle(min(allowed, MAX_STEPS)):
-                return self._placed(tail.at(steps), GEOMETRIC)
-        if sweeping > CHEAP_WORK and (table := self.by_powers(steps, min(sweeping, budget))):
+        if table := self.by_decay(steps, budget):
+            return table
+        sweeping = self._sweeping(steps)
+        if sweeping > CHEAP_WORK and (table := self._by_powers(steps, min(sweeping, budget))):
             return table
         return self._placed(self._sweep.at(steps), SWEEP) if sweeping <= budget else None
 
-    def by_powers(self, steps: int, budget: float) -> Vector | None:
-        """Return the table in ball arithmetic, which never underflows, if `budget` allows it."""
+    def by_decay(self, steps: int, budget: float) -> Vector | None:
+        """Return the table from a geometric decay, if that sets in before any other way ends."""
+        if not len(self._rows) or isinstance(self._values, Rationals) or self._has_powers(steps):
+            return None
+        if (sweeping := self._sweeping(steps)) <= CHEAP_WORK:
+            return None
+        work = min(sweeping, Powers.work(len(self._rows), steps), budget) / 2
+        allowed = min(int(work / self._sweep.entries), MAX_STEPS)
+        tail = self._geometric if allowed >= LEAST_SETTLING else vars(self).get("_geometric")
+        self.never_decays = allowed >= LEAST_SETTLING and (tail is None or tail.has_failed)
+        return self._placed(tail.at(steps), GEOMETRIC) if tail and tail.settle(allowed) else None
+
+    def without_underflow(self, steps: int, budget: float) -> Vector | None:
+        """Return the table in an arithmetic with any exponents, if `budget` allows it."""
+        chain = self._chain
+        stepping = min(steps, MAX_STEPS) * WIDE_WORK * (len(chain.moves.heads) + chain.size + 2000)
+        if (table := self._by_powers(steps, min(stepping, budget))) or stepping > budget:
+            return table
+        values, stay = self._placed(self._values, SWEEP).enclosed(), chain.stay().enclosed()
+        vector = values * 0 if self._summed else values
+        for done in range(steps):
+            self._progress(done, steps)
+            vector = (chain.after_move(vector) + stay * vector).only(self._live)
+            vector = vector + values if self._summed else vector
+        return vector
+
+    def _sweeping(self, steps: int) -> float:
+        return steps * self._sweep.entries if steps <= MAX_STEPS else np.inf
+
+    def _by_powers(self, steps: int, budget: float) -> Vector | None:
         if self._powers is None or not self._has_powers(steps):
             if not len(self._rows) or Powers.work(len(self._rows), steps) > budget:
                 return None
@@ -89,6 +118,9 @@ class Tables:
 
     @cached_property
     def _geometric(self) -> Geometric | None:
-        if not graph.reaching(self._chain, ~self._live).all():
+        stuck = ~graph.reaching(self._chain, ~self._live)
+        if self._chain.may_drop(stuck, ~stuck):
+            raise TooCoarseError
+        if stuck.any():
             return None
         return Geometric(self._chain, self._live, self._sweep, self._summed, self._progress)

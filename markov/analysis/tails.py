@@ -23,7 +23,7 @@ from markov.analysis.step import (
     is_within,
     refuse_work,
 )
-from markov.analysis.tables import Tables
+from markov.analysis.tables import MAX_STEPS, SWEEP, Tables
 from markov.analysis.totals import SHORT_HORIZON
 from markov.analysis.walk import FORWARD, LEAK, LEAST_LEAK, Walk, finer_leak, unscaled
 from markov.chains import graph
@@ -80,6 +80,16 @@ class Stepped:
         record = np.concatenate(self._records)
         return self._tails(record[np.minimum(np.arange(time + 1), len(record) - 1)])
 
+    def likely_survival(self, time: int) -> arb:
+        """Guess a survival probability that the lost mass hides, from how the mass fell before."""
+        _, mass, _, lost = np.concatenate(self._records).T
+        last = int(np.count_nonzero(mass > 1000 * lost)) - 1
+        if last < 1:
+            return arb(0)
+        middle = min(int(np.count_nonzero(mass > np.sqrt(mass[0]) * np.sqrt(mass[last]))), last - 1)
+        rate = (arb(mass[last]) / mass[middle]).log() / (last - middle)
+        return (unscaled(mass[last]) * (rate * (time - last)).exp() / 1000).mid()
+
     def _tails(self, record: Floats) -> tuple[Balls, Balls]:
         *masses, rounding, lost = record.T
         below, above = (
@@ -108,6 +118,10 @@ class Tails:
         self.question, self._progress, self._delay = question, progress, delay
         self._floor, self._live = arb(floor), question.reached & ~question.target
         self._kind = arithmetic(question.exact)
+        whole = np.count_nonzero(self._live) * (
+            1 + len(question.chain.moves.heads) / len(self._live)
+        )
+        self._first_try = max(CHEAP_WORK, FIRST_TRY * whole)
         self._stepped: Stepped | None = None
         self._tables: dict[bool, Tables] = {}
         if question.weights is not None and not question.exact:
@@ -119,7 +133,7 @@ class Tails:
         found = self._forward(time, survival) if self._stepped else None
         if found is None:
             found = self._backward(time, survival, MAX_WORK) or refuse_work(time)
-        if not is_within(found.ball, ACCEPTABLE, self._floor):
+        if not is_within(found.ball, ACCEPTABLE, self._floor) and found.method in (FORWARD, SWEEP):
             found = self._deeper(time, survival, found)
         return replace(found, ball=between(found.ball, 0, 1))
 
@@ -133,57 +147,63 @@ class Tails:
 
     def _forward(self, time: int, survival: bool) -> Answer | None:
         """Walk, again with less leak while that matters, unless the backward way is cheaper."""
-        question, chain = self.question, self.question.chain
         while stepped := self._stepped:
-            whole = np.count_nonzero(self._live) * (1 + chain.rates.nnz / chain.size)
-            if not stepped.reaches(time, max(CHEAP_WORK, FIRST_TRY * whole)):
-                rest = (time - stepped.steps) * stepped.walk.entries
-                rest = MAX_WORK if time > MAX_POINTS else min(rest, MAX_WORK)
-                if found := self._backward(time, survival, rest):
+            if not stepped.reaches(time, self._first_try):
+                in_all = (
+                    stepped.walk.work + min(time - stepped.steps, 10**30) * stepped.walk.entries
+                )
+                in_all = MAX_WORK if time > MAX_POINTS else min(in_all, MAX_WORK)
+                if found := self._backward(time, survival, in_all):
                     return found
-                if rest == MAX_WORK or not stepped.reaches(time, MAX_WORK):
+                if in_all == MAX_WORK or not stepped.reaches(time, MAX_WORK):
                     return None
             *tails, loss = stepped.at(time)
-            found = Answer(ball=tails[survival], method=FORWARD, source=question.source)
+            found = Answer(ball=tails[survival], method=FORWARD, source=self.question.source)
             size = found.ball.mid().max(self._floor.mid()).mid()
-            if not size and not survival and self._is_too_soon(time):
-                return replace(found, ball=arb(0), method="graph search")
-            if not size and survival and stepped.is_over:  # guess that it decays on like that
-                size = (unscaled(stepped.walk.leak) ** (arb(time) / stepped.steps)).mid()
-                if size < unscaled(LEAST_LEAK):
+            if size < loss and survival:
+                if (size := stepped.likely_survival(time)) < unscaled(LEAST_LEAK):
                     return found
-            leak = finer_leak(chain, stepped.walk.leak, arb(size, found.ball.rad()), loss)
-            if leak is None:
+            elif size < loss:
+                if self._is_too_soon(time):
+                    return found
+                size = arb(0)
+            leak = stepped.walk.leak
+            if (
+                finer := finer_leak(self.question.chain, leak, size, found.ball.rad(), loss)
+            ) is None:
                 return found
-            self._stepped = self._walk(leak)
+            self._stepped = self._walk(finer)
         return None
 
     def _backward(self, time: int, survival: bool, budget: float) -> Answer | None:
-        tables = self._tables_for(survival)
-        if (table := tables.within(time, budget)) is not None:
+        tables, complement = self._tables_for(survival), None
+        table = tables.by_decay(time, budget)
+        if table is None and tables.never_decays and self._delay is None:
+            # Traps spoil the decay of the upper tail, and periods or underflow that of the lower.
+            others = self._tables_for(not survival)
+            if other := others.by_decay(time, budget) or others.within(time, CHEAP_WORK):
+                complement = self._from_table(other, not survival, others.method, budget)
+                complement = complement and replace(complement, ball=1 - complement.ball)
+            if complement and is_within(complement.ball, ACCEPTABLE, self._floor):
+                return complement
+        if table := table or tables.within(time, budget):
             return self._from_table(table, survival, tables.method, budget)
-        # Where the target can be missed, only the lower tail has a geometric form.
-        if survival and self._delay is None and (below := self._backward(time, False, budget)):
-            return replace(below, ball=1 - below.ball)
-        return None
+        return complement
 
     def _deeper(self, time: int, survival: bool, found: Answer) -> Answer:
         """Try the methods that do not underflow."""
         if not survival and self._is_too_soon(time):
             return replace(found, ball=arb(0), method="graph search")
-        chain, tables = self.question.chain, self._tables_for(survival)
-        if (
-            chain.dropped > unscaled(LEAST_LEAK)
-            and not chain.dropped * time < found.ball.rad() / 100
-        ):
-            raise TooCoarseError
-        for method in (tables.within, tables.by_powers):
+        tables = self._tables_for(survival)
+        for method in (tables.within, tables.without_underflow):
             table = method(time, DEEP_WORK)
             other = table and self._from_table(table, survival, tables.method, DEEP_WORK)
             if other and other.ball.rad() < found.ball.rad():
                 found = other
-            if is_within(found.ball, ACCEPTABLE, self._floor):
+            if is_within(found.ball, ACCEPTABLE + min(time, MAX_STEPS) * 1e-14, self._floor):
                 break
+            if self.question.chain.dropped > unscaled(LEAST_LEAK):
+                raise TooCoarseError
         return found
 
     def _tables_for(self, survival: bool) -> Tables:

@@ -111,9 +111,13 @@ class Walk:
         if self._is_stale or self._age > max(WINDOW_LIFE[1], self.time // 8):
             self._draw_window()
         room = min(WORK_PER_CALL // self.entries, SUMS_PER_CALL // len(self._ends))
-        steps = max(1, min(most, room, WINDOW_LIFE[1] + self.time // 4))
-        sums, last = np.zeros((steps, len(self._ends))), np.empty((steps, 2))
+        wanted = max(1, min(most, room, WINDOW_LIFE[1] + self.time // 4))
+        sums, last = np.zeros((wanted, len(self._ends))), np.empty((wanted, 2))
         steps = kernels.multiply(self._matrix, *self._vectors, sums, last, self.leak)
+        self._is_stale = steps < wanted
+        if steps == 0 and self._age > 0:
+            return self.advance(most)
+        steps = max(steps, 1)  # a new window has room for all but traces of its first step
         if steps % 2:
             self._vectors = self._vectors[1], self._vectors[0]
         self.mass, before = self._vectors[0][:-2], sums[:steps, :-1]
@@ -125,7 +129,7 @@ class Walk:
         self._outflow = 2 * (absorbed[-1] + leaked[-1] + neglected)
         first, self.lost, self.rounding = self.time, lost[-1], rounding[-1]
         self.time, self.work = first + steps, self.work + steps * self.entries
-        self._age, self._is_stale = self._age + steps, leaked[-1] > self.leak
+        self._age += steps
         rounding = compound(rounding, self._summing)
         return Stretch(first, self._levels, before, absorbed, lost, rounding)
 
@@ -163,6 +167,8 @@ class Walk:
         `times` bounds for each state the expected time to a set with one state of each closed
         class.
         """
+        if self._is_stale:
+            return 2.01 * SCALE
         now, before = (vector[:-2] / SCALE for vector in self._vectors)
         change = np.abs(now - before) + self._rounding * now
         residual = change @ (times[self.states] + 1) + self._outflow / SCALE * times.max()
@@ -232,10 +238,9 @@ def unscaled(mass: float, error: float = 0.0) -> arb:
     return arb(mass, error * (1 + 8 * UNIT)) * arb((1, -SCALE_BITS))
 
 
-def finer_leak(chain: Chain, leak: float, value: arb, loss: arb) -> float | None:
-    """Return the leak with which to walk again, if `loss` is too much of the error of `value`."""
-    size = abs(value.mid())
-    if loss <= size * TOLERANCE or 2 * loss <= value.rad() or leak <= LEAST_LEAK:
+def finer_leak(chain: Chain, leak: float, size: arb, error: arb, loss: arb) -> float | None:
+    """Return the leak with which to walk again, if `loss` is too much of a value's `error`."""
+    if loss <= size * TOLERANCE or 2 * loss <= error or leak <= LEAST_LEAK:
         return None
     # Where nothing was seen yet, go down to the square of the leak.
     factor = size * TOLERANCE / loss / 16 if size else arb(leak) / SCALE
@@ -250,5 +255,6 @@ def refined(chain: Chain, compute: Callable[[float], tuple[arb, arb]]) -> arb:
     leak: float | None = LEAK_OF_MEANS
     while leak is not None:
         value, loss = compute(leak)
-        leak = finer_leak(chain, leak, value, loss)
+        size = abs(value.mid()) if abs(value.mid()) > loss else arb(0)
+        leak = finer_leak(chain, leak, size, value.rad(), loss)
     return value

@@ -1,0 +1,72 @@
+"""`driftlab drift-field`: the exact drift of a potential at each state, for given parameters."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+import markov
+from driftlab.commands.groups import with_option_groups
+from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.results import Found, Numbers, for_each, show_results, show_tables
+from driftlab.commands.run_options import refuse, text_option
+from driftlab.output import Output
+from driftlab_base import InputError, Progress
+
+EXAMPLE = "Example: driftlab drift-field --n 100 --alpha 0.6 --beta 0.6 --potential M --plot M.pdf"
+
+
+@with_option_groups
+def drift_field(
+    options: ModelOptions,
+    output: Output,
+    numbers: Numbers,
+    potential: Annotated[
+        str | None, text_option("EXPR", "A function of the state. Default: M.")
+    ] = None,
+    where: Annotated[
+        str | None, text_option("COND", "Find the least and greatest drift among these states.")
+    ] = None,
+    at: Annotated[str | None, text_option("STATE", "Give the drift at one state I,J.")] = None,
+    table: Annotated[bool, typer.Option("--table", help="Give the drift at every state.")] = False,
+) -> None:
+    """The drift E[potential now - potential next]: by default its extremes outside the target."""
+    refuse("does not apply to drift-field", start=options.start, reward=options.reward)
+    if potential is None and options.chain is not None:
+        raise InputError("A chain needs --potential: one of its rewards, or a formula in s.")
+    if table or at is not None:
+        refuse("does not go with --at or --table", where=where, target=options.target)
+    function, fields = potential or "M", []
+
+    def tabulate(case: Case, progress: Progress) -> "markov.DriftField":
+        return markov.drift_field(case.source, function, numbers.exact, progress)
+
+    def at_one_state(case: Case, progress: Progress) -> Found:
+        return [({"state": at}, markov.drift_at(case.source, function, case.start, numbers.exact))]
+
+    def extremes(case: Case, progress: Progress) -> Found:
+        from markov.hitting import state_text
+
+        sets = case.source if options.chain else case.source.problem
+        among = ~sets.mask([] if options.chain and case.target is None else case.target)
+        if where is not None:
+            among &= sets.mask(where)
+        fields[:] = [tabulate(case, progress)]
+        label = {} if where is None else {"where": where}
+        found = {"least": fields[0].least(among), "greatest": fields[0].greatest(among)}
+        return [
+            ({**label, "extreme": word, "state": state_text(state)}, result)
+            for word, (result, state) in found.items()
+        ]
+
+    if table:
+        refuse("does not go with --table", at=at)
+        show_tables(output, numbers, options.cases(), tabulate)
+    elif at is not None:
+        cases = numbers.checked(replace(options, start=at).cases())  # read as a start is
+        for case in cases:
+            del case.labels["start"]
+        show_results(output, numbers, for_each(cases, at_one_state))
+    else:
+        found = for_each(cases := numbers.checked(options.cases()), extremes)
+        show_results(output, numbers, found, figure=fields[0] if len(cases) == 1 else None)
