@@ -82,7 +82,7 @@ def _denominator(residue: fmpz, modulus: fmpz) -> fmpz | None:
 def _over_one_denominator(
     residues: list[fmpz], denominator: fmpz, modulus: fmpz
 ) -> tuple[list[fmpz], fmpz]:
-    """Return small numerators. The watched combination may have missed a factor of the denominator."""
+    """Return small numerators, adding any factor of the denominator that the mixture cancelled."""
     half, numerators = modulus // 2, list[fmpz]()
     for residue in residues:
         numerator = (residue * denominator + half) % modulus - half
