@@ -28,6 +28,7 @@ from markov.chains.vectors import (
     as_numbers,
     long_sums,
     reduce_runs,
+    runs,
     scale,
 )
 from markov.numbers import to_fraction
@@ -68,9 +69,7 @@ class Moves:
 
     def out_of(self, states: Integers) -> tuple[Integers, Integers]:
         """Return the places of the moves out of `states`, and the bounds of each one's run."""
-        counts = self.bounds[states + 1] - self.bounds[states]
-        bounds = np.r_[0, np.cumsum(counts)]
-        return np.arange(bounds[-1]) + np.repeat(self.bounds[states] - bounds[:-1], counts), bounds
+        return runs(self.bounds[states], self.bounds[states + 1])
 
 
 class Chain:
@@ -110,6 +109,7 @@ class Chain:
         self._entries: Entries = read_entries(transitions)
         self.name, self.names = name, self._entries.names
         self.moves = Moves(*self._entries.moves())
+        self._entries.locate = None  # it holds the whole text of a file
         self.labels: dict[str, Mask] = {}
         self.labels = {key: self.mask(states) for key, states in (labels or {}).items()}
         self.rewards = {key: self._per_state(given, key) for key, given in (rewards or {}).items()}

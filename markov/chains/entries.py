@@ -53,7 +53,7 @@ class FractionMatrix(dict[tuple[int, int], Fraction]):
         return dense
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Entries:
     """The entries of a matrix, row by row, with no place twice."""
 

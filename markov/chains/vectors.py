@@ -397,6 +397,12 @@ def scale(values: Floats, exponent: Integers | int) -> Floats:
     return np.ldexp(values, np.minimum(np.maximum(exponent, -4000), 4000).astype(np.int32))
 
 
+def runs(firsts: Integers, ends: Integers) -> tuple[Integers, Integers]:
+    """Return the ranges `firsts[k]:ends[k]` one after another, and the bounds of each one's run."""
+    bounds = np.r_[0, np.cumsum(ends - firsts)]
+    return np.arange(bounds[-1]) + np.repeat(firsts - bounds[:-1], ends - firsts), bounds
+
+
 def reduce_runs(operation: np.ufunc, values: NDArray[Any], bounds: Integers) -> NDArray[Any]:
     """Reduce each run `values[bounds[k]:bounds[k + 1]]`. An empty run gives zero."""
     filled = bounds[:-1] < bounds[1:]

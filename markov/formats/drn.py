@@ -1,6 +1,5 @@
 """Storm's direct encoding (DRN) of a discrete-time chain."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -10,161 +9,134 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markov.chains.chain import Chain
-from markov.chains.vectors import Integers, Rationals
-from markov.formats.reading import Source
+from markov.chains.vectors import Integers, Rationals, runs
+from markov.formats.reading import Reader
 from markov.formats.writing import BATCH, Listing
 
 HEADERS = (
     "type", "value_type", "parameters", "placeholders", "reward_models", "nr_states", "nr_choices",
     "model",
 )  # fmt: skip
-HEADER = re.compile(r"@\s*(\w+)\s*:?(.*)")
-LABEL = re.compile(r'"([^"]*)"|(\S+)')
 UNNAMED_REWARD = "reward"
 
 Headers = dict[str, tuple[int, list[str]]]
-"""The line and the words of each header."""
+"""The first word of each header's line, and the words that it is given."""
 
 
 def read(path: Path) -> Chain:
     """Return the chain in a DRN file."""
-    source = Source(path)
-    headers = _read_headers(source)
-    model = _Model(source, headers)
-    model.read()
-    return model.chain()
+    reader = Reader(path)
+    return _Model(reader, _read_headers(reader)).chain()
 
 
-def _read_headers(source: Source) -> Headers:
+def _read_headers(reader: Reader) -> Headers:
     headers: Headers = {}
-    words = None
-    for text in source.lines:
-        if match := HEADER.fullmatch(text):
-            name = match[1].lower()
+    name = None
+    for first, words in reader.lines():
+        if words[0].startswith("@"):
+            name = words.pop(0)[1:].lower()
             if name not in HEADERS or name in headers:
-                source.fail(f"the header @{name} is {'repeated' if name in headers else 'unknown'}")
-            words = match[2].split()
-            headers[name] = source.line, words
-            if name == "model":
-                break
-        elif words is None:
-            source.expected("a header such as '@type: DTMC'", text)
-        else:
-            words += text.replace(":", " ").split()
+                fault = "repeated" if name in headers else "unknown"
+                reader.fail(f"the header @{name} is {fault}", first)
+        if name is None:
+            reader.expected("a header such as '@type: DTMC'", first)
+        headers.setdefault(name, (first, []))[1].extend(words)
+        if name == "model":
+            break
     for name in ("type", "nr_states", "model"):
         if name not in headers:
-            source.fail(f"the header @{name} is missing")
-    line, kind = headers["type"]
+            reader.fail(f"the header @{name} is missing", headers.get("model", [None])[0])
+    first, kind = headers["type"]
     if [word.upper() for word in kind] != ["DTMC"]:
-        source.fail(f"only the type DTMC can be read, not {' '.join(kind[:3])!r}", line)
-    line, parameters = headers.get("parameters", (0, []))
+        reader.fail(f"only the type DTMC can be read, not {' '.join(kind[:3])!r}", first)
+    first, parameters = headers.get("parameters", (0, []))
     if parameters:
-        source.fail(f"the chain has the open parameter {parameters[0]}; give it a value", line)
+        reader.fail(f"the chain has the open parameter {parameters[0]}; give it a value", first)
     return headers
 
 
 class _Model:
-    """The part after `@model`, as columns of words."""
+    """The lines after `@model`, each of which is a state, an action or a move."""
 
-    def __init__(self, source: Source, headers: Headers) -> None:
-        self.source, self.headers = source, headers
+    def __init__(self, reader: Reader, headers: Headers) -> None:
+        self.reader, self.headers = reader, headers
         self.size = self._count("nr_states")
-        self.names = headers.get("reward_models", (0, []))[1]
-        self.states, self.state_lines, self.firsts = list[str](), list[int](), list[int]()
-        self.heads, self.probabilities, self.lines = list[str](), list[str](), list[int]()
-        self.labels: dict[str, list[int]] = {}
-        # For states and for actions: which state, on which line, has what in its brackets.
-        self.brackets: tuple[list[tuple[int, int, str]], ...] = [], []
+        # Storm defines these for numbers that recur.
+        given = headers.get("placeholders", (0, []))[1]
+        self.placeholders = dict(zip(given[::2], given[1::2], strict=False))
+        self.firsts, self.counts = reader.rest()
+        self.is_move = reader.bytes[reader.starts[self.firsts]] - ord("0") < 10
+        self.is_state, is_action = np.zeros((2, len(self.firsts)), dtype=bool)
+        texts, codes = reader.distinct(self.firsts[~self.is_move])
+        for chosen, keyword in ((self.is_state, "state"), (is_action, "action")):
+            chosen[~self.is_move] = np.array([text.lower() == keyword for text in texts])[codes]
+        # For each line, how many states come before the one that it belongs to.
+        self.owners = np.cumsum(self.is_state) - 1
+        right = (
+            is_action | (self.is_state & (self.counts > 1)) | (self.is_move & (self.counts == 2))
+        )
+        for first in self.firsts[~right | (self.owners < 0)][:1]:
+            reader.expected("'state NUMBER', 'action' or 'state : probability'", first)
+        for first in self.firsts[1:][is_action[1:] & ~self.is_state[:-1]][:1]:
+            reader.fail("a state has a second action, which a DTMC cannot have", first)
 
     def _count(self, header: str) -> int:
-        line, words = self.headers[header]
-        current, self.source.line = self.source.line, line
-        (count,) = self.source.counts(f"the_number_after_@{header}", " ".join(words))
-        if not count:
-            self.source.fail("the chain has no state")
-        self.source.line = current
-        return count
-
-    def read(self) -> None:
-        source, actions = self.source, 0
-        for text in source.lines:
-            if text[0] <= "9" and self.states:
-                head, colon, probability = text.partition(":")
-                if not colon:
-                    source.expected("'state : probability'", text)
-                self.heads.append(head)
-                self.probabilities.append(probability.lstrip())
-                self.lines.append(source.line)
-                continue
-            before, bracket, after = text.partition("[")
-            if '"' in before:  # the bracket is part of a label
-                before, bracket = text, ""
-            word, *rest = before.split(None, 2) or [""]
-            word = word.lower()
-            if word == "state" and rest:
-                self.states.append(rest[0])
-                self.state_lines.append(source.line)
-                self.firsts.append(len(self.heads))
-                actions = 0
-            elif word == "action" and self.states:
-                actions += 1
-                if actions > 1:
-                    source.fail("a state has a second action, which a DTMC cannot have")
-            else:
-                source.expected("'state NUMBER', 'action' or 'state : probability'", text)
-            if bracket:
-                inside, closed, after = after.partition("]")
-                if not closed:
-                    source.fail("the ']' after the rewards is missing")
-                self.brackets[actions].append((len(self.states) - 1, source.line, inside))
-            if not actions and (after or len(rest) > 1):
-                for quoted, plain in LABEL.findall(" ".join([*rest[1:], after])):
-                    self.labels.setdefault(quoted or plain, []).append(len(self.states) - 1)
+        first, words = self.headers[header]
+        count = self.reader.whole_numbers(np.array([first + 1]))[0] if len(words) == 1 else 0
+        if count < 1:
+            self.reader.fail(f"@{header} must be followed by one whole number above 0", first)
+        return int(count)
 
     def chain(self) -> Chain:
-        source, size = self.source, self.size
-        states = source.states(self.states, self.state_lines, size)
-        order = np.argsort(states, kind="stable")
-        for place in order[1:][np.diff(states[order]) == 0][:1]:
-            source.fail(f"state {states[place]} is given twice", self.state_lines[place])
+        reader, size, headings = self.reader, self.size, self.firsts[self.is_state]
+        states = reader.states(headings + 1, size)
+        order = reader.ordered(states, headings, "state")
         if len(states) < size:
-            source.fail(f"the file ends after {len(states):,} of the {size:,} states it announces")
+            reader.fail(f"the file ends after {len(states):,} of the {size:,} states it announces")
         if "nr_choices" in self.headers and self._count("nr_choices") != size:
-            source.fail("a DTMC has as many choices as states", self.headers["nr_choices"][0])
-        entries = source.entries(
-            size,
-            np.repeat(states, np.diff([*self.firsts, len(self.heads)])),
-            source.states(self.heads, self.lines, size),
-            self._filled(self.probabilities),
-            self.lines,
-            np.array(self.state_lines)[order],
-        )
-        labels = {name: states[places] for name, places in self.labels.items()}
-        rewards = self._rewards(states)
-        name = source.path.name
+            reader.fail("a DTMC has as many choices as states", self.headers["nr_choices"][0])
+        self.rows = states[self.owners]
+        moves = self.firsts[self.is_move]
+        places = self.rows[self.is_move], reader.states(moves, size)
+        entries = reader.entries(size, places, moves + 1, headings[order], self.placeholders)
+        # The first word of each line that is no reward, and so on a state's line a label.
+        self.labels_from = self.firsts + 2
+        rewards, labels = self._rewards(), self._labels()
+        name = reader.path.name
         return Chain(entries, initial=labels.get("init"), labels=labels, rewards=rewards, name=name)
 
-    def _filled(self, words: list[str]) -> list[str]:
-        """Replace the placeholders that Storm defines for numbers that recur."""
-        given = self.headers.get("placeholders", (0, []))[1]
-        values = dict(zip(given[::2], given[1::2], strict=False))
-        return [values.get(word, word) for word in words] if values else words
+    def _rewards(self) -> dict[str, NDArray[Any]]:
+        reader = self.reader
+        opens, closes = (x[x > self.firsts[0]] for x in map(reader.words_after, "[]"))
+        names = self.headers.get("reward_models", (0, []))[1] or [UNNAMED_REWARD] * bool(len(opens))
+        lines = np.searchsorted(self.firsts, opens) - 1
+        closes = np.r_[closes, np.full(len(opens), -1)][: len(opens)]
+        wrong = (closes - opens != len(names)) | (closes > (self.firsts + self.counts)[lines])
+        wrong |= self.is_move[lines] | (np.diff(lines, prepend=-1) == 0)
+        wrong |= self.is_state[lines] & (opens != self.labels_from[lines])
+        for line in lines[wrong][:1]:
+            reader.expected(f"{len(names)} reward(s) in brackets", self.firsts[line])
+        self.labels_from[lines] = closes
+        rewards = {}
+        for column, name in enumerate(names):
+            numbers, codes, _ = reader.numbers(opens + column, self.placeholders)
+            parts = np.zeros((2, self.size), dtype=numbers.dtype)
+            parts[self.is_state[lines].astype(int), self.rows[lines]] = numbers[codes]
+            if (parts != 0).all(axis=0).any():  # doubles would round the sum
+                parts = Rationals.of(parts).values
+            rewards[name] = parts.sum(axis=0)
+        return rewards
 
-    def _rewards(self, states: Integers) -> dict[str, NDArray[Any]]:
-        names = self.names or [UNNAMED_REWARD] * any(self.brackets)
-        totals = np.zeros((self.size, len(names)))
-        for places, lines, texts in (zip(*found, strict=True) for found in self.brackets if found):
-            for line, text in zip(lines, texts, strict=True):
-                if text.count(",") != len(names) - 1:
-                    self.source.fail(f"the brackets must hold {len(names)} reward(s)", line)
-            words = self._filled([word.strip() for word in ",".join(texts).split(",")])
-            numbers, codes, _ = self.source.numbers(words, np.repeat(lines, len(names)).tolist())
-            part = np.zeros(totals.shape, dtype=numbers.dtype)
-            part[states[list(places)]] = numbers[codes].reshape(-1, len(names))
-            if totals.any() and part.any():  # doubles would round the sum
-                totals, part = Rationals.of(totals).values, Rationals.of(part).values
-            totals = (totals + part if totals.any() else part) if part.any() else totals
-        return dict(zip(names, totals.T, strict=True))
+    def _labels(self) -> dict[str, Integers]:
+        ends = self.firsts + self.counts
+        lines = np.flatnonzero(self.is_state & (self.labels_from < ends))
+        words, bounds = runs(self.labels_from[lines], ends[lines])
+        texts, codes = self.reader.distinct(words)
+        rows = np.repeat(self.rows[lines], np.diff(bounds))
+        members: dict[str, list[Integers]] = {}
+        for code in codes[np.sort(np.unique(codes, return_index=True)[1])]:
+            members.setdefault(texts[code], []).append(rows[codes == code])
+        return {name: np.concatenate(parts) for name, parts in members.items()}
 
 
 def write(listing: Listing, path: Path) -> dict[Path, Iterator[str]]:

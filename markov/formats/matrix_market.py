@@ -7,7 +7,8 @@ import numpy as np
 
 from driftlab_base import InputError
 from markov.chains.chain import Chain
-from markov.formats.reading import Source
+from markov.chains.vectors import Integers
+from markov.formats.reading import Reader
 from markov.formats.writing import Listing
 
 BANNER = "%%MatrixMarket matrix coordinate real general"
@@ -21,32 +22,32 @@ CHOICES = (
 
 def read(path: Path) -> Chain:
     """Return the chain whose transition matrix the file holds. Its row 1 is state 0."""
-    source = Source(path)
-    banners = (text.lower().split() for text in source.comments())
-    banner = next((words[1:] for words in banners if words[0].strip("%") == "matrixmarket"), [])
+    reader = Reader(path)
+    banners = (text.lower().replace("%", " ").split() for text in reader.preamble())
+    banner = next((words[1:] for words in banners if words[:1] == ["matrixmarket"]), [])
+    top = 0 if len(reader.firsts) else None
     if len(banner) != len(CHOICES):
-        source.expected(f"'{BANNER}' at the top", next(source.lines, None))
+        reader.expected(f"'{BANNER}' at the top", top)
     for word, choices in zip(banner, CHOICES, strict=True):
         if word not in choices:
-            source.fail(f"a chain's matrix must be {' or '.join(choices)}, not {word}")
+            reader.fail(f"a chain's matrix must be {' or '.join(choices)}, not {word}", top)
     is_dense, is_symmetric = banner[1] == "array", banner[3] == "symmetric"
-    size, width, *count = source.counts("rows columns" if is_dense else "rows columns entries")
-    if size != width or not size:
-        source.fail(f"a transition matrix must be square and not empty, unlike {size} × {width}")
+    size, width, *count = reader.sizes("rows columns" if is_dense else "rows columns entries")
+    if size != width:
+        reader.fail(f"a transition matrix must be square, not {size} × {width}", top)
+    rows: Integers
     if is_dense:
-        (words,), lines = source.triples(
-            "entry", size * (size + 1) // 2 if is_symmetric else size**2
-        )
+        (words,) = reader.table("entry", size * (size + 1) // 2 if is_symmetric else size**2)
         places = np.triu_indices(size) if is_symmetric else np.divmod(np.arange(size**2), size)
         columns, rows = places
     else:
-        (tails, heads, words), lines = source.triples("row column entry", count[0])
-        rows, columns = (source.states(side, lines, size, base=1) for side in (tails, heads))
+        tails, heads, words = reader.table("row column entry", count[0])
+        rows, columns = (reader.states(side, size, base=1) for side in (tails, heads))
     if is_symmetric:
-        mirrored = np.flatnonzero(rows != columns).tolist()
-        rows, columns = np.r_[rows, columns[mirrored]], np.r_[columns, rows[mirrored]]
-        words, lines = words + [words[k] for k in mirrored], lines + [lines[k] for k in mirrored]
-    return Chain(source.entries(size, rows, columns, words, lines), name=path.name)
+        off = rows != columns
+        rows, columns = np.r_[rows, columns[off]], np.r_[columns, rows[off]]
+        words = np.r_[words, words[off]]
+    return Chain(reader.entries(size, (rows, columns), words), name=path.name)
 
 
 def write(listing: Listing, path: Path) -> dict[Path, Iterator[str]]:

@@ -10,33 +10,30 @@ from numpy.typing import NDArray
 
 from driftlab_base import InputError
 from markov.chains.chain import Chain
-from markov.chains.vectors import Integers, Rationals, Vector
+from markov.chains.vectors import Integers, Rationals, Vector, runs
 from markov.formats.drn import UNNAMED_REWARD
-from markov.formats.reading import Source
+from markov.formats.reading import Reader
+from markov.formats.text import MAX_DIGITS
 from markov.formats.writing import Listing, Texts
 
-DECLARATION = re.compile(r'(\d+)\s*=\s*"([^"]*)"')
 REWARD_NAME = re.compile(r'Reward structure:?\s*"([^"]+)"', re.IGNORECASE)
 
 
 def read(path: Path) -> Chain:
     """Return the chain in a .tra file, with the labels and rewards in the files beside it."""
-    source = Source(path)
-    size, count = source.counts("states transitions")
-    if not size:
-        source.fail("the chain has no state")
-    (tails, heads, words), lines = source.triples("from to probability", count, spare=1)
-    rows, columns = (source.states(side, lines, size) for side in (tails, heads))
-    entries = source.entries(size, rows, columns, words, lines)
+    reader = Reader(path)
+    size, count = reader.sizes("states transitions")
+    tails, heads, words = reader.table("from to probability", count, named=True)
+    entries = reader.entries(size, (reader.states(tails, size), reader.states(heads, size)), words)
     labels = {}
     for file, _ in _beside(path, ".lab"):
-        labels = _read_labels(Source(file), size)
+        labels = _read_labels(Reader(file), size)
     chain = Chain(entries, initial=labels.get("init"), labels=labels, name=path.name)
     for suffix in (".srew", ".trew"):
         seen: dict[str, Path] = {}
         for file, number in _beside(path, suffix):
-            rewards = Source(file)
-            named = REWARD_NAME.search(" ".join(rewards.comments()))
+            rewards = Reader(file)
+            named = REWARD_NAME.search(" ".join(rewards.preamble()))
             name = named[1] if named else UNNAMED_REWARD + number
             if seen.setdefault(name, file) != file:
                 raise InputError(f"{seen[name]} and {file} both hold the reward {name}.")
@@ -56,46 +53,48 @@ def _beside(path: Path, suffix: str) -> list[tuple[Path, str]]:
     ]
 
 
-def _read_labels(source: Source, size: int) -> dict[str, Integers]:
-    text = next(source.lines, None)
-    if text is None or DECLARATION.sub("", text).strip():
-        source.expected('the labels, as in 0="init" 1="goal"', text)
-    names = dict(DECLARATION.findall(text))
-    members: dict[str, tuple[list[str], list[int]]] = {name: ([], []) for name in names.values()}
-    for text in source.lines:
-        state, colon, numbers = text.partition(":")
-        if not colon or not numbers:
-            source.expected("'state: labels'", text)
-        for number in numbers.split():
-            if number not in names:
-                source.expected("a label's number from the first line", number)
-            members[names[number]][0].append(state)
-            members[names[number]][1].append(source.line)
-    return {name: source.states(*found, size) for name, found in members.items()}
+def _read_labels(reader: Reader, size: int) -> dict[str, Integers]:
+    first, words = next(reader.lines(), (None, []))
+    words = [word for word in words if word != "="]
+    keys, names = [word.removesuffix("=") for word in words[::2]], words[1::2]
+    if not keys or len(keys) != len(names) or not all(map(str.isdecimal, keys)):
+        reader.expected('the labels, as in 0="init" 1="goal"', first)
+    if len(set(keys)) < len(keys) or len(set(names)) < len(names):
+        reader.fail("a label is declared twice", first)
+    firsts, counts = reader.rest()
+    for line in firsts[counts < 2][:1]:
+        reader.expected("'state: labels'", line)
+    given = runs(firsts + 1, firsts + counts)[0]
+    states, numbers = (
+        np.repeat(reader.states(firsts, size), counts - 1),
+        reader.whole_numbers(given),
+    )
+    declared = [int(key[:MAX_DIGITS]) for key in keys]
+    for word in given[~np.isin(numbers, declared)][:1]:
+        reader.expected("a label's number from the first line", word)
+    return {name: states[numbers == key] for key, name in zip(declared, names, strict=True)}
 
 
-def _add_reward(chain: Chain, name: str, source: Source, of_moves: bool) -> None:
-    size, count = source.counts("states entries")
+def _add_reward(chain: Chain, name: str, reader: Reader, of_moves: bool) -> None:
+    size, count = reader.sizes("states entries")
     if size != chain.size:
-        source.fail(f"these rewards are for {size:,} states, and the chain has {chain.size:,}")
-    (*sides, words), lines = source.triples("from to reward" if of_moves else "state reward", count)
-    states = [source.states(side, lines, size) for side in sides]
+        reader.fail(f"these rewards are for {size:,} states, and the chain has {chain.size:,}", 0)
+    *sides, words = reader.table("from to reward" if of_moves else "state reward", count)
+    states = [reader.states(side, size) for side in sides]
     keys = states[0] * size + states[-1]
-    order = np.argsort(keys, kind="stable")
-    for place in order[1:][np.diff(keys[order]) == 0][:1]:
-        source.fail("this reward is given twice", lines[place])
-    numbers, codes, _ = source.numbers(words, lines)
+    reader.ordered(keys, words, "reward")
+    numbers, codes, _ = reader.numbers(words)
     if not of_moves:
         chain.rewards[name] = np.zeros(size, dtype=numbers.dtype)
         chain.rewards[name][states[0]] = numbers[codes]
         return
-    earned = _probabilities(chain, keys, source, lines) * Rationals.of(numbers)[codes]
+    earned = _probabilities(chain, keys, reader, words) * Rationals.of(numbers)[codes]
     total: Any = earned.gathered(states[0], size) + Rationals.of(chain.rewards.get(name, [0]))
     chain.rewards[name] = total.values
     chain.averaged_rewards |= {name}
 
 
-def _probabilities(chain: Chain, keys: Integers, source: Source, lines: list[int]) -> Vector:
+def _probabilities(chain: Chain, keys: Integers, reader: Reader, words: Integers) -> Vector:
     """Return the entries of the matrix at the places row·size + column."""
     diagonal = np.arange(chain.size, dtype=np.int64)
     known = np.r_[
@@ -104,7 +103,7 @@ def _probabilities(chain: Chain, keys: Integers, source: Source, lines: list[int
     order = np.argsort(known)
     places = order[np.minimum(np.searchsorted(known[order], keys), len(known) - 1)]
     for place in np.flatnonzero(known[places] != keys)[:1]:
-        source.fail("the chain has no such transition", lines[place])
+        reader.fail("the chain has no such transition", words[place])
     parts: list[Any] = [chain.probabilities(exact=True), chain.stay(exact=True)]
     values: NDArray[Any] = np.concatenate([part.values for part in parts])
     return Rationals(values[places])

@@ -92,14 +92,14 @@ def test_every_truncation_is_refused_with_a_line(tmp_path, name):
         ("walk.drn", "DTMC", "MDP", "line 2: only the type DTMC"),
         ("walk.drn", "@parameters\n", "@parameters\np", "line 4: .* open parameter p"),
         ("walk.drn", "2 : 0.5", "2 : 0.4", "line 16: the row of state 1 sums to 0.9"),
-        ("walk.drn", "2 : 0.5", "2 : 0,5", "line 19: expected a number"),
+        ("walk.drn", "2 : 0.5", "2 : 0,5", "line 19: expected .*, not '2 : 0,5'"),
         ("walk.drn", "2 : 0.5", "2 : nan", "line 19: expected a number"),
         ("walk.drn", "2 : 0.5", "2 : 1e-9999999", "line 19: .* exponent"),
         ("walk.drn", "2 : 0.5", "3 : 0.5", "line 19: expected a state from 0 to 2"),
         ("walk.drn", "2 : 0.5", "0 : 0.5", "line 19: this transition is given twice"),
         ("walk.drn", "2 : 0.5", "action 1", "line 19: .* second action"),
-        ("walk.drn", "state 2", "state 1", "line 20: state 1 is given twice"),
-        ("walk.drn", "[10, 1]", "[10]", "line 16: the brackets must hold 2"),
+        ("walk.drn", "state 2", "state 1", "line 20: this state is given twice"),
+        ("walk.drn", "[10, 1]", "[10]", "line 16: expected 2 reward"),
         ("walk.drn", "@nr_states\n3", "@nr_states\n" + "9" * 15, "ends after 3 of the 999"),
         ("walk.drn", "@nr_choices\n3", "@nr_choices\n4", "line 10: .* as many choices"),
         ("walk.tra", "3 4", "3 3", "line 5: the file announces only 3"),
@@ -129,6 +129,14 @@ def test_rewards_with_no_name_or_on_transitions(tmp_path):  # prism#192
     assert hitting_time(chain, reward="reward", exact=True).exact == 9 + Fraction(1, 3)
     with pytest.raises(InputError, match="given on transitions"):
         hitting_time(chain, reward="reward", variance=True)
+
+
+def test_long_words_that_begin_alike_stay_apart(tmp_path):
+    rates = [Fraction(1, 10**40 + k) for k in (1, 2)]
+    lines = [f"0 {k + 1} {rate} action" for k, rate in enumerate(rates)]
+    text = "\n".join(["3 5", *lines, f"0 0 {1 - sum(rates)}", "1 1 1", "2 2 1"])
+    row = read_chain(saved(tmp_path, {"long.tra": text})).transitions(0)
+    assert [row[1], row[2]] == rates
 
 
 def test_placeholders_and_rounded_rows(tmp_path):
