@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import typer
 
 from driftlab.commands import (
+    audit,
     curves,
     distribution,
+    drift,
     drift_field,
     export,
     hitting_time,
@@ -17,6 +19,7 @@ from driftlab.commands import (
     simulate,
     structure,
     validate,
+    verify,
 )
 from driftlab_base import InputError
 
@@ -39,6 +42,9 @@ app.command("structure", epilog=structure.EXAMPLE)(structure.structure)
 app.command("export", epilog=export.EXAMPLE)(export.export)
 app.command("simulate", epilog=simulate.EXAMPLE)(simulate.simulate)
 app.command("validate", epilog=validate.EXAMPLE)(validate.validate)
+app.command("drift", epilog=drift.EXAMPLE)(drift.drift)
+app.command("verify", epilog=verify.EXAMPLE)(verify.verify)
+app.command("audit", epilog=audit.EXAMPLE)(audit.audit)
 app.add_typer(mmo.app, name="mmo")
 
 

@@ -51,7 +51,9 @@ class Setting:
             raise InputError(f"This needs a model such as markov.RLSPD(game), not {model!r}.")
         bare = cls(model, model.problem.target)
         target = bare.target if target is None else bare.condition(target)
-        return cls(model, target, bare.conditions(given), bare.conditions(split_on), effort, progress)
+        return cls(
+            model, target, bare.conditions(given), bare.conditions(split_on), effort, progress
+        )
 
     def formula(self, given: "Formula | float", name: str = "potential") -> Expr:
         """Read a function of the state, in which any unknown name is a free constant."""
@@ -95,7 +97,9 @@ class Setting:
     def check(self, goal: Expr, *where: Expr) -> Decision:
         """Decide one inequality, or two joined by `&`, in the states that meet `where`."""
         if not goal.symbols and not where and not any(map(is_operator, goal.nodes)):
-            return Decision(verdict="proved" if evaluate(goal) else "refuted", method="by evaluation")
+            return Decision(
+                verdict="proved" if evaluate(goal) else "refuted", method="by evaluation"
+            )
         if not self.is_fixed(goal, *where) or (
             self.model.flips_one_bit and math.prod(self.model.problem.shape) > MAX_STATES
         ):

@@ -106,7 +106,9 @@ def prove(
         if witness is not None:
             where = " on the chain" if model else ""
             return Decision(
-                verdict="refuted", method=f"confirmed exactly{where}", witness=witness_of(witness, model)
+                verdict="refuted",
+                method=f"confirmed exactly{where}",
+                witness=witness_of(witness, model),
             )
     if prover.open:
         cases = (text(Reader(formula).case(evaluation.case)) for evaluation in prover.open)
@@ -177,7 +179,9 @@ def _example(statement: Statement, formula: Formula, effort: float) -> Point | N
 def witness_of(witness: Point, model: "Model | None") -> Point:
     """Return a point together with the parameters that the model fixes, in the usual order."""
     parameters = model.parameters if model else {}
-    return _ordered({name: x for name, x in parameters.items() if isinstance(x, Fraction)} | dict(witness))
+    return _ordered(
+        {name: x for name, x in parameters.items() if isinstance(x, Fraction)} | dict(witness)
+    )
 
 
 def _ordered(point: Point) -> Point:

@@ -9,6 +9,7 @@ import markov
 from driftlab_base import InputError
 from markov.expressions.nodes import Expr, as_expr
 from markov.expressions.scalars import Real, evaluate, evaluate_exactly
+from markov.models.game import MAX_N
 from proofs_check.statement import Point, Statement, Walk, averaged, is_operator, total
 
 
@@ -26,7 +27,9 @@ def instantiate(model: "markov.Model", point: Point) -> "markov.Model":
         raise InputError(f"A value is needed for {', '.join(sorted(missing))}.")
     values = {name: point[name] for name in names}
     problem = model.problem
-    numbers = {key: evaluate_exactly(as_expr(x), values, key) for key, x in model.parameters.items()}
+    numbers = {
+        key: evaluate_exactly(as_expr(x), values, key) for key, x in model.parameters.items()
+    }
     for condition in (*model.assumptions, *(x == x // 1 for x in problem.integers)):
         if not evaluate(condition, values):
             raise InputError(f"These parameters are not admissible: they fail {condition}.")
@@ -46,7 +49,10 @@ def instantiate(model: "markov.Model", point: Point) -> "markov.Model":
         parameters=numbers,
     )
     return markov.Model(
-        game, model.mutation, lambda _, old, new: filled(model.acceptance, *old, *new), name=model.name
+        game,
+        model.mutation,
+        lambda _, old, new: filled(model.acceptance, *old, *new),
+        name=model.name,
     )
 
 
@@ -83,5 +89,8 @@ def fails_at(
         return False
     if model is None:
         return True
+    if point.get("n", 0) > MAX_N:  # no chain is built, so use the acceptance rule itself
+        own = statement.written_out()
+        return own.admits(point) and not evaluate(own.goal, point)
     value = on_chain(model, point)
     return all(map(value, statement.given)) and not value(statement.goal)

@@ -40,7 +40,9 @@ class Reader:
 
     def __init__(self, formula: Formula) -> None:
         self.ring = formula.ring
-        symbols = sorted(formula.originals, key=lambda name: (name not in COUNTS, name == "n", name))
+        symbols = sorted(
+            formula.originals, key=lambda name: (name not in COUNTS, name == "n", name)
+        )
         self.names = (*self.ring.names[:MAX_DEFINITIONS], *symbols)
         self.context = fmpq_mpoly_ctx.get(("y", len(self.names)), "lex")
         variables = dict(zip(self.names, self.context.gens(), strict=True))
@@ -92,7 +94,9 @@ class Reader:
             terms = difference.to_dict()
             counts = [self.names.index(count) for count in COUNTS if count in self.names]
             own = {key: x for key, x in terms.items() if x > 0 and any(key[k] for k in counts)}
-            left = self.context.from_dict(own or {key: x for key, x in terms.items() if x > 0 and any(key)})
+            left = self.context.from_dict(
+                own or {key: x for key, x in terms.items() if x > 0 and any(key)}
+            )
             sides = self._sum(left, case), self._sum(left - difference, case)
             return getattr(operator, relation)(*sides)  # type: ignore[no-any-return]
 
@@ -128,7 +132,9 @@ class Reader:
 
     def _sum(self, polynomial: Polynomial, case: Case) -> Expr:
         def monomial(powers: Iterable[int]) -> Expr:
-            return _product(1, [(self._variable(k, case), int(p)) for k, p in enumerate(powers) if p])
+            return _product(
+                1, [(self._variable(k, case), int(p)) for k, p in enumerate(powers) if p]
+            )
 
         return signed_sum([(to_fraction(x), monomial(powers)) for powers, x in polynomial.terms()])
 
@@ -175,7 +181,11 @@ def text(expression: Expr) -> str:
 
 def _reads_backwards(node: Expr) -> bool:
     def weight(side: Expr) -> tuple[bool, bool, bool]:
-        return any(x.op == "call" for x in side.nodes), bool(side.symbols & set(COUNTS)), bool(side.symbols)
+        return (
+            any(x.op == "call" for x in side.nodes),
+            bool(side.symbols & set(COUNTS)),
+            bool(side.symbols),
+        )
 
     return node.op in ("lt", "le") and weight(node.args[1]) > weight(node.args[0])
 
@@ -217,7 +227,9 @@ def _latex(node: Expr, args: list[tuple[str, int]]) -> tuple[str, int]:
         return (f"-{written}", _SUM) if node.data < 0 else (written, _ATOM if bottom == 1 else 7)
     if node.op == "symbol":
         plain = re.sub(r"[^A-Za-z0-9]", lambda found: r"\_" if found[0] == "_" else "?", node.data)
-        name = f"\\{plain}" if plain in GREEK else plain if len(plain) == 1 else rf"\mathit{{{plain}}}"
+        name = (
+            f"\\{plain}" if plain in GREEK else plain if len(plain) == 1 else rf"\mathit{{{plain}}}"
+        )
         return name, _ATOM
     if node.op == "sub" and args[0][0] == "0":
         return f"-{operand(1, _PRODUCT)}", _SUM

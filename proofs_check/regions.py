@@ -43,7 +43,9 @@ class Regions:
         names = list(self.regions[0].values) if self.regions else []
         rows = [[r"\text{region}", *(_HEADINGS.get(name, f"P({name})") for name in names)]]
         for region in self.regions:
-            values = (r"\text{undefined}" if x is None else latex(x) for x in region.values.values())
+            values = (
+                r"\text{undefined}" if x is None else latex(x) for x in region.values.values()
+            )
             always = not region.where.symbols
             rows.append([r"\text{always}" if always else latex(region.where), *values])
         lines = [" & ".join(row) + r" \\" for row in rows]

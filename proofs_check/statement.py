@@ -217,7 +217,9 @@ class Statement:
         """Return the same statement with no walk and no expectation."""
         if (walk := self.walk) is None:
             return self
-        goal, *given = (walk.expand(x, accepts or walk.accepts) for x in (self.goal, *self.hypotheses))
+        goal, *given = (
+            walk.expand(x, accepts or walk.accepts) for x in (self.goal, *self.hypotheses)
+        )
         return Statement(goal, tuple(given), self.whole)
 
     def formula(self) -> Formula:

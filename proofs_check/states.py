@@ -147,8 +147,13 @@ class _Enclosure:
 
     def _at(self, formula: Expr, old: NDArray[Any], new: NDArray[Any] | None = None) -> Balls:
         shape = self.model.problem.shape
-        counts = (*np.unravel_index(old, shape), *np.unravel_index(old if new is None else new, shape))
-        return evaluated(formula, dict(zip(self.model.variables, counts, strict=True)), False).enclosed()
+        counts = (
+            *np.unravel_index(old, shape),
+            *np.unravel_index(old if new is None else new, shape),
+        )
+        return evaluated(
+            formula, dict(zip(self.model.variables, counts, strict=True)), False
+        ).enclosed()
 
     def _expectation(self, node: Expr) -> Balls:
         quantity = node.args[0]

@@ -101,8 +101,17 @@ def read(document: Json) -> Certificate:
         return _read(document)
     except InputError:
         raise
-    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-        raise InvalidProofError(f"the file is malformed ({type(error).__name__}: {error})") from None
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise InvalidProofError(
+            f"the file is malformed ({type(error).__name__}: {error})"
+        ) from None
 
 
 def describe(document: Json) -> str:

@@ -18,7 +18,6 @@ import highspy
 import numpy as np
 from flint import fmpq_mat
 
-import markov
 from driftlab_base import InputError
 from markov.expressions.nodes import Expr, as_expr, symbol
 from markov.expressions.scalars import evaluate_exactly
@@ -158,7 +157,7 @@ class _Search:
     def _points(self) -> Iterator[Point]:
         model, problem = self.setting.model, self.setting.model.problem
         n, counts = as_expr(problem.parameters["n"]), list(map(symbol, problem.variables))
-        grid = [(0 <= count) & (count <= n) for count in counts]
+        grid = [(count >= 0) & (count <= n) for count in counts]
         given = (n >= 1, *model.assumptions, *grid, *self.setting.given)
         admissible = Statement(as_expr(1), given, (n, *counts, *problem.integers))
         free = [symbol(name) for name in self.symbols - set(self.unknowns)]
@@ -167,7 +166,10 @@ class _Search:
 
     def _add(self, point: Point) -> None:
         """Note what the conditions demand at one point."""
-        value = on_chain(self.setting.model, dict.fromkeys(self.symbols - set(self.unknowns), Fraction(1)) | dict(point))
+        value = on_chain(
+            self.setting.model,
+            dict.fromkeys(self.symbols - set(self.unknowns), Fraction(1)) | dict(point),
+        )
         demands = [(">=" if value(self.setting.target) else ">", self.potential)]
         if not value(self.setting.target) and all(map(value, self.where)):
             demands.append(("drift", drift(self.potential) - self.bound))

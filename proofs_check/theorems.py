@@ -29,12 +29,15 @@ Exact = Callable[["Model", Any, Callable[[Expr], Expr]], Result]
 FOUND_DIGITS = 6
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """A theorem's bound beside the true value, for one choice of parameters and start."""
 
     bound: Result
     exact: Result
+
+    def __repr__(self) -> str:
+        return f"The bound is {self.bound.digits()}, and the true value {self.exact.digits()}."
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -87,7 +90,10 @@ class DriftBound:
         lines = [f"{self.verdict}: {self.theorem}"]
         for label, decision in self.hypotheses.items():
             first, *rest = repr(decision).splitlines()
-            lines += [f"  {label}  [{first}]", *(f"  {line}" for line in rest if self.bound is None)]
+            lines += [
+                f"  {label}  [{first}]",
+                *(f"  {line}" for line in rest if self.bound is None),
+            ]
         if self.bound is not None:
             lines.append(f"  So {self.quantity} {self.relation} {self.bound}")
         return "\n".join(lines)
@@ -139,7 +145,9 @@ def multiplicative_drift(
     """
     setting = _setting(model, options)
     v, outside = setting.formula(potential), ~setting.target
-    least = _given_or_least(setting, 1 if least is None and not setting.is_fixed(v) else least, "least", v)
+    least = _given_or_least(
+        setting, 1 if least is None and not setting.is_fixed(v) else least, "least", v
+    )
     hypotheses = {
         f"least = {least} > 0": setting.check(least > 0),
         "V >= least outside the target": setting.check(v >= least, outside),
@@ -249,7 +257,9 @@ def hajek_bound(
     hypotheses = {
         "growth > 1 and rho < 1": setting.check((growth > 1) & (rho < 1)),
         "D1: E[growth^change] <= rho for V > a": setting.check_any(moment <= rho, v > a),
-        "D2: next V <= a + step for V <= a": setting.check_any(surely(following(v) <= a + step), v <= a),
+        "D2: next V <= a + step for V <= a": setting.check_any(
+            surely(following(v) <= a + step), v <= a
+        ),
     }
     return DriftBound(
         theorem="Hajek's occupation bound",
@@ -260,17 +270,6 @@ def hajek_bound(
         setting=setting,
         exact=lambda fixed, start, fill: markov.occupation(fixed, fill(v >= b), start=start),
     )
-
-
-THEOREMS: dict[str, Callable[..., DriftBound]] = {
-    "additive": additive_drift,
-    "additive-lower": additive_drift_lower,
-    "multiplicative": multiplicative_drift,
-    "variance": variance_drift,
-    "joined": joined_drift,
-    "tail": tail_bound,
-    "hajek": hajek_bound,
-}
 
 
 def _setting(model: "Model", options: dict[str, Any]) -> Setting:

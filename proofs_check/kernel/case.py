@@ -97,7 +97,7 @@ class Case:
         """Return the signs that the facts leave possible, for the whole or factor by factor."""
         polynomial = self.reduce(polynomial)
         listed = self._listed_signs(polynomial)
-        if len(listed) < 2:
+        if len(listed) < 2 or (polynomial.total_degree() == 1 and not self.definitions):
             return listed
         return listed & multiply_signs([signs for _, signs in self.factors(polynomial)])
 
@@ -116,7 +116,9 @@ class Case:
             found.append((factor, signs))
         return found
 
-    def _in_terms_of_root(self, polynomial: Polynomial, root: int, square: Polynomial) -> Polynomial:
+    def _in_terms_of_root(
+        self, polynomial: Polynomial, root: int, square: Polynomial
+    ) -> Polynomial:
         """Write n as s², since n − 2s + 1 has no factors and s² − 2s + 1 has."""
         square = self.reduce(square)
         if square.total_degree() != 1:

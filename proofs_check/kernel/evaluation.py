@@ -116,8 +116,7 @@ class Evaluation:
                 return self._root(left)
             case "exp":
                 return self._exponential(None, left)
-        self._require(left, POSITIVE)
-        return self.zero if self._constant(left) == 1 else self._defined("log", left)
+        return self._logarithm(left)
 
     def _connect(self, args: tuple[int, ...], decisive: Ratio) -> Ratio:
         obstacles = []
@@ -163,9 +162,13 @@ class Evaluation:
 
     def _split(self, value: Ratio, strict: bool) -> Fact:
         """Choose a fact that tells more about the sign. Any choice is sound."""
-        factors = [found for part in reversed(value) for found in self.case.factors(self.case.reduce(part))]
+        factors = [
+            found for part in reversed(value) for found in self.case.factors(self.case.reduce(part))
+        ]
         undecided = [(factor, signs) for factor, signs in factors if len(signs) > 1]
-        factor, _ = min(undecided, key=lambda found: (not found[1] >= NOT_ZERO, found[0].total_degree()))
+        factor, _ = min(
+            undecided, key=lambda found: (not found[1] >= NOT_ZERO, found[0].total_degree())
+        )
         own = self.case.signs(factor)
         if len(own) == 2:
             return Fact(factor if own == NOT_NEGATIVE else -factor, strict=True)
@@ -244,10 +247,23 @@ class Evaluation:
         self._require(self._whole(radicand), NOT_NEGATIVE)
         return outside.times(self._defined("sqrt", self._whole(radicand)))
 
+    def _logarithm(self, value: Ratio) -> Ratio:
+        self._require(value, POSITIVE)
+        if self._constant(value) == 1:
+            return self.zero
+        top, bottom = self._reduced(value)
+        constant, powers = self.ring.factor(top)
+        if constant == 1 and bottom.is_one() and len(powers) == 1 and powers[0][1] > 1:
+            logarithm = self._logarithm(self._absolute(self._whole(powers[0][0])))
+            return logarithm.times(self._whole(powers[0][1] * self.ring.one))
+        return self._defined("log", value)
+
     def _power(self, base: Ratio, exponent: Ratio) -> Ratio:
         constant = self._constant(exponent)
         if constant is not None and constant.q <= 2:
-            return self._integer_power(self._root(base) if constant.q == 2 else base, int(constant.p))
+            return self._integer_power(
+                self._root(base) if constant.q == 2 else base, int(constant.p)
+            )
         self._require(base, POSITIVE)
         return self.one if self._constant(base) == 1 else self._exponential(base, exponent)
 

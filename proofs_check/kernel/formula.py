@@ -33,7 +33,9 @@ class Formula:
         whole = {formula.data for formula in integers if formula.op == "symbol"}
         self.meanings: dict[str, tuple[Fraction, tuple[str, ...]]] = {}
         """Each new variable as a constant times a product of symbols."""
-        self.originals = {name: symbol(name) for x in (*expressions, *integers) for name in x.symbols}
+        self.originals = {
+            name: symbol(name) for x in (*expressions, *integers) for name in x.symbols
+        }
         """Each symbol of the expressions, in terms of the variables."""
         for formula in integers:
             self._make_variable(formula, whole)

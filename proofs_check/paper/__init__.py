@@ -6,4 +6,10 @@ text is a machine transcription. No verdict is stored: each is computed when the
 
 from proofs_check.paper import archive, hitting, preliminaries, regret, wandering
 
-CLAIMS = (*preliminaries.CLAIMS, *hitting.CLAIMS, *wandering.CLAIMS, *regret.CLAIMS, *archive.CLAIMS)
+CLAIMS = (
+    *preliminaries.CLAIMS,
+    *hitting.CLAIMS,
+    *wandering.CLAIMS,
+    *regret.CLAIMS,
+    *archive.CLAIMS,
+)

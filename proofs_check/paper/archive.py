@@ -11,11 +11,30 @@ from markov.result import exact_ball
 from proofs_check.paper.archives import Moment, Space, Variant, always
 from proofs_check.paper.claims import Claim, Outcome, Repair, order, together
 from proofs_check.paper.hitting import NARROW, SIZES, upper_order
-from proofs_check.paper.regret import r
+from proofs_check.paper.regret import bilinear_r, r
 from proofs_check.paper.terms import (
-    OPT, Q1, Q2, Q3, Q4, M, alpha, beta, dominates, g, i, instance, j, n, narrow, new_i, new_j,
-    next_M, on_grid, u, window_edge,
-)  # fmt: skip
+    OPT,
+    Q1,
+    Q2,
+    Q3,
+    Q4,
+    M,
+    alpha,
+    beta,
+    dominates,
+    g,
+    i,
+    instance,
+    j,
+    n,
+    narrow,
+    new_i,
+    new_j,
+    next_M,
+    on_grid,
+    u,
+    window,
+)
 from proofs_check.statement import following, mean, surely
 
 ACCEPTED, EVERY = Variant(), Variant(offers_rejected=True)
@@ -39,16 +58,17 @@ def _holds_at_most_one(space: Space, moment: Moment) -> bool:
 
 
 def _is_current_pair(space: Space, moment: Moment) -> bool:
-    return moment.time == 1 or moment.archive == {moment.current}
+    unconstrained = moment.time == 1 or space.distance(moment.current) == 0
+    return unconstrained or moment.archive == {moment.current}
 
 
 def _stays_near_optimum(space: Space, moment: Moment) -> bool:
     return not moment.was_optimal or all(space.distance(x) <= 1 for x in moment.archive)
 
 
-def _exactly(quantity: str, size: int, value: Fraction) -> Result:
+def _exactly(size: int, value: Fraction) -> Result:
     source = instance(size, NARROW)
-    return Result(quantity=quantity, ball=exact_ball(value), method="exact", source=source)
+    return Result(quantity="value", ball=exact_ball(value), method="exact", source=source)
 
 
 def _lap_probability(size: int) -> Result:
@@ -56,7 +76,7 @@ def _lap_probability(size: int) -> Result:
     centre_i, centre_j = model.problem.optimum  # type: ignore[attr-defined]
     states = [(centre_i + across, centre_j + up) for across, up in LAP]
     chances = (markov.transitions(model, old).get(new, 0) for old, new in pairwise(states))
-    return _exactly("P(one such lap)", size, Fraction(prod(chances)))
+    return _exactly(size, Fraction(prod(chances)))
 
 
 def _pairs_at(size: int, i: int, j: int) -> int:
@@ -66,7 +86,7 @@ def _pairs_at(size: int, i: int, j: int) -> int:
 def _room_near_optimum(size: int) -> Result:
     i, j = instance(size, NARROW).problem.optimum  # type: ignore[attr-defined]
     near = sum(_pairs_at(size, i + x, j + y) for x, y in ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)))
-    return _exactly("|M ≤ 1|/|OPT|", size, Fraction(near, _pairs_at(size, i, j)))
+    return _exactly(size, Fraction(near, _pairs_at(size, i, j)))
 
 
 def _optimum_is_large(least: int) -> Outcome:
@@ -88,7 +108,14 @@ start_archived = Repair(
 )
 few_members = together(
     always(_stays_near_optimum, SEEDED),
-    order("O", "1", _room_near_optimum, SIZES, "and the archive stays within M ≤ 1"),
+    order(
+        "pairs with M ≤ 1 over |OPT|",
+        "O",
+        "1",
+        _room_near_optimum,
+        SIZES,
+        "and the archive stays within M ≤ 1",
+    ),
 )
 
 CLAIMS = (
@@ -117,6 +144,7 @@ CLAIMS = (
         "4.8",
         "Under (W±) and (S), the total regret with an archive is O(n^3.5), from every start",
         order(
+            "E(R)",
             "O",
             "n^3.5",
             lambda size: markov.regret(instance(size, NARROW), archive=True, start="worst"),
@@ -128,8 +156,8 @@ CLAIMS = (
     Claim(
         "4.8-b",
         "Each iteration adds at most 2n²·min(α, 1−α) to the regret",
-        r <= 2 * n**2 * minimum(alpha, 1 - alpha),
-        given=(*window_edge, *narrow),
+        (r <= bilinear_r + 1 / n) & (bilinear_r + 1 / n <= 2 * n**2 * minimum(alpha, 1 - alpha)),
+        given=(*window, *narrow),
         uses="R-b",
     ),
     Claim(
@@ -192,7 +220,7 @@ CLAIMS = (
     Claim(
         "4.9-f",
         "After OPT, 8 iterations meet M = 2 in each quadrant with constant probability",
-        order("Ω", "1", _lap_probability, SIZES, f"A = B = {NARROW}"),
+        order("probability", "Ω", "1", _lap_probability, SIZES, f"A = B = {NARROW}"),
         uses="2.3",
     ),
     Claim(

@@ -122,14 +122,18 @@ def moments(space: Space, variant: Variant) -> Iterator[tuple[Pair, Moment]]:
         layer = following
 
 
-def always(holds: Callable[[Space, Moment], bool], *variants: Variant, strings: bool = False) -> Test:
+def always(
+    holds: Callable[[Space, Moment], bool], *variants: Variant, strings: bool = False
+) -> Test:
     """Return the test that something holds at every reachable moment."""
     sizes = range(2, 4 if strings else 6)
 
     def test() -> Outcome:
         for n, variant in product(sizes, variants):
             # Those with 0 < α, β < 1 come first, to give a witness in the usual setting.
-            for optimum in sorted(product(range(n + 1), repeat=2), key=lambda x: bool({0, n} & {*x})):
+            for optimum in sorted(
+                product(range(n + 1), repeat=2), key=lambda x: bool({0, n} & {*x})
+            ):
                 space = Space(n, (optimum[0], optimum[1]), strings)
                 for start, moment in moments(space, variant):
                     if not holds(space, moment):

@@ -53,7 +53,6 @@ class Reading:
     where: Expr | None = None
     integers: Sequence[Expr] = ()
     alone: bool = False
-    split_on: Sequence[Expr] = ()
     covers: str = ""
     """If the condition is only a part or a special case of the sentence, which."""
     fails_on: Mapping[str, Operand] | None = None
@@ -70,7 +69,7 @@ class Reading:
         if self.fails_on is not None:
             statement = Statement(self.goal, given, tuple(self.integers), model and walk_of(model))
             return _refute_for_large_n(statement, model, self.fails_on)
-        decision = prove(self.goal, given, integers=self.integers, model=model, split_on=self.split_on)
+        decision = prove(self.goal, given, integers=self.integers, model=model)
         outcome = Outcome(decision.verdict, decision.method, decision.witness, decision.certificate)
         if self.covers and decision.verdict == "proved":
             return replace(outcome, verdict="checked", evidence=f"proved for {self.covers}")
@@ -123,6 +122,7 @@ def set_up() -> Outcome:
 
 
 def order(
+    name: str,
     relation: Literal["O", "Ω"],
     guess: str,
     values: Callable[[int], Result],
@@ -136,8 +136,8 @@ def order(
         ratios = [row.ratio for row in rows if row.ratio]
         slope = math.log(ratios[-1].value / ratios[-2].value, sizes[-1] / sizes[-2])
         fits = (slope if relation == "O" else -slope) <= EXPONENT_TOLERANCE
-        shown, name = ", ".join(x.digits(3) for x in ratios), ratios[0].quantity.removesuffix("/1")
-        evidence = f"{name} = {shown} at n = {', '.join(map(str, sizes))}, {setting}"
+        shown = ", ".join(ratio.digits(3) for ratio in ratios)
+        evidence = f"{name if guess == '1' else f'{name}/({guess})'} = {shown} at n = {', '.join(map(str, sizes))}, {setting}"
         return Outcome("checked" if fits else "unknown", evidence)
 
     return test

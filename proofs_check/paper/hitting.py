@@ -11,8 +11,21 @@ from markov import Expr, Result, minimum, sqrt, symbol, where
 from proofs_check.paper.claims import Claim, Outcome, Repair, order
 from proofs_check.paper.claims import set_up as definition
 from proofs_check.paper.terms import (
-    OPT, A, B, M, W, alpha, beta, instance, margin, n, narrow, next_M, radius, window,
-)  # fmt: skip
+    OPT,
+    A,
+    B,
+    M,
+    W,
+    alpha,
+    beta,
+    instance,
+    margin,
+    n,
+    narrow,
+    next_M,
+    radius,
+    window,
+)
 from proofs_check.statement import drift, surely
 
 SIZES = (100, 400, 1600)
@@ -23,7 +36,6 @@ x, C, delta_1 = symbol("x"), symbol("C"), symbol("delta_1")
 a = 2 * radius
 b = a + 1
 any_b = symbol("b")
-small_radius = (2 * radius <= 1, radius <= 1)
 
 
 def f(value: Expr, top: Expr = b) -> Expr:
@@ -46,7 +58,7 @@ def worst_time(size: int, offset: Fraction = NARROW) -> Result:
     return markov.hitting_time(instance(size, offset), start="worst")
 
 
-upper_order = order("O", "n^1.5", worst_time, SIZES, f"A = B = {NARROW}, worst start")
+upper_order = order("E(T)", "O", "n^1.5", worst_time, SIZES, f"A = B = {NARROW}, worst start")
 
 
 def _time_from_a_distance(size: int) -> Result:
@@ -72,7 +84,7 @@ def _explicit_lower_bound() -> Outcome:
         least = min(least, ((table.values - table.error_bounds)[far > 1] / bound).min())
     evidence = (
         f"E(T) is at least {np.floor(100 * least) / 100} times the bound, from every start with "
-        f"C > 1, at n = {', '.join(map(str, sizes))} and A = B → {', '.join(map(str, offsets))}"
+        f"C > 1, at n = {', '.join(map(str, sizes))} and |α − 1/2|√n = |β − 1/2|√n = {', '.join(map(str, offsets))}"
     )
     return Outcome("checked" if least > 1 else "unknown", evidence)
 
@@ -110,7 +122,6 @@ CLAIMS = (
         drift(h) >= where(a >= M, margin, (M - radius) / (2 * n)),
         given=(*window, *narrow),
         where=~OPT,
-        split_on=small_radius,
         uses="2.9 3.1-a 3.1-b 3.1-d",
     ),
     Claim("3.1-f", "h(M) = 0 only if M = 0", h > 0, given=window, where=~OPT),
@@ -155,13 +166,19 @@ CLAIMS = (
         drift(f(M)) >= margin,
         given=(*window, *narrow),
         where=(M > 0) & (b >= M),
-        split_on=small_radius,
         uses="2.5 2.7 3.2",
     ),
     Claim(
         "3.4",
         "For α = β = 1/2, E(T) = O(n log n) from every start",
-        order("O", "n*log(n)", lambda size: worst_time(size, Fraction(0)), SIZES, "worst start"),
+        order(
+            "E(T)",
+            "O",
+            "n*log(n)",
+            lambda size: worst_time(size, Fraction(0)),
+            SIZES,
+            "worst start",
+        ),
         uses="3.2",
         remark="The potential W gives this order for all constant α and β.",
     ),
@@ -176,7 +193,7 @@ CLAIMS = (
     Claim(
         "3.6",
         "From M ≥ C√n with C > 1, E(T) = Ω(n)",
-        order("Ω", "n", _time_from_a_distance, (25 * 4, 400), f"A = B = {NARROW}, M = √n + 1"),
+        order("E(T)", "Ω", "n", _time_from_a_distance, SIZES[:2], f"A = B = {NARROW}, M = √n + 1"),
         remark="The statement's bound is missing from the transcription; this is the proof's.",
     ),
     Claim("3.6-a", "Only iterations with M < C√n are counted", definition),
@@ -190,10 +207,10 @@ CLAIMS = (
         remark="The drift bound holds, but M does not stay below b. Skipping the time above b "
         "would raise the drift next to b to a constant.",
         repair=Repair(
-            "Apply it to X = M/(M + √n) < 1, whose drift is at most (A+B+4)/(2n) everywhere; "
-            "so E(T) ≥ 2Cn/((C+1)(A+B+4))",
-            drift(M / (M + sqrt(n))) <= (A + B + 4) / (2 * n),
-            given=window,
+            "Apply it to X = b² − (b − min(M, b))² ≤ b², whose drift is at most 1 + C(A+B+C); "
+            "so E(T) ≥ C²n/(1 + C(A+B+C))",
+            drift(f(minimum(M, any_b), any_b)) <= 1 + any_b * (any_b + radius) / n,
+            given=(*window, any_b >= 1),
             where=M > 0,
         ),
     ),

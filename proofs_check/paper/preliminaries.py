@@ -3,8 +3,24 @@
 from markov import Expr, maximum, symbol, where
 from proofs_check.paper.claims import Claim, Repair, cited
 from proofs_check.paper.terms import (
-    OPT, Q1, Q2, Q3, Q4, alpha, beta, by_region, dominates, i, j, n, on_grid, p_minus, p_plus, u, v,
-)  # fmt: skip
+    OPT,
+    Q1,
+    Q2,
+    Q3,
+    Q4,
+    alpha,
+    beta,
+    by_region,
+    dominates,
+    i,
+    j,
+    n,
+    on_grid,
+    p_minus,
+    p_plus,
+    u,
+    v,
+)
 from proofs_check.statement import following, surely
 
 i2, j2 = symbol("i2"), symbol("j2")
@@ -22,7 +38,9 @@ step = X_next - X
 
 def h(ones_of_x: Expr, ones_of_y: Expr) -> Expr:
     """Return the terms by which BILINEAR* differs from BILINEAR."""
-    return (maximum((alpha * n - ones_of_y) ** 2, 1) - maximum((beta * n - ones_of_x) ** 2, 1)) / n**3
+    return (
+        maximum((alpha * n - ones_of_y) ** 2, 1) - maximum((beta * n - ones_of_x) ** 2, 1)
+    ) / n**3
 
 
 def Y(x: Expr) -> Expr:
@@ -57,7 +75,9 @@ CLAIMS = (
         "Every state is in exactly one of Q1, Q2, Q3, Q4 and OPT",
         Q1 + Q2 + Q3 + ((u < 0) & (v < 0)) + OPT == 1,
         transcription=True,
-        repair=Repair("Q4 includes i = βn, as Q4′ in the lemmas does", Q1 + Q2 + Q3 + Q4 + OPT == 1),
+        repair=Repair(
+            "Q4 includes i = βn, as Q4′ in the lemmas does", Q1 + Q2 + Q3 + Q4 + OPT == 1
+        ),
     ),
     Claim(
         "2.2",

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import cache, partial
 from math import comb, log
+from typing import Literal
 
 import markov
 from markov import Expr, Result, minimum, sqrt, symbol
@@ -11,9 +12,31 @@ from proofs_check.decision import witness_of
 from proofs_check.paper.claims import Claim, Outcome, Repair, m, order, together
 from proofs_check.paper.claims import set_up as definition
 from proofs_check.paper.terms import (
-    HALF, OPT, Q1, Q2, Q3, Q4, A, B, M, W, alpha, beta, by_region, g, i, instance, j, n, new_i,
-    new_j, radius, u, window, window_edge,
-)  # fmt: skip
+    HALF,
+    OPT,
+    Q1,
+    Q2,
+    Q3,
+    Q4,
+    A,
+    B,
+    M,
+    W,
+    alpha,
+    beta,
+    by_region,
+    g,
+    i,
+    instance,
+    j,
+    n,
+    new_i,
+    new_j,
+    radius,
+    u,
+    window,
+    window_edge,
+)
 from proofs_check.paper.wandering import constant_chance, stays_away, window_order
 from proofs_check.statement import following, mean, surely
 
@@ -30,7 +53,9 @@ bilinear_r = by_region((u < 0, u * n * (alpha - 1)), (u >= 0, u * n * alpha))
 def _printed_regret(sign: int) -> Expr:
     first = -alpha * beta * n**2 + alpha * n * i
     below = first - n * u + sign * ((alpha * n - n) ** 2 - u**2) / n**3
-    return by_region((u < 0, below), (u > 0, first + sign * ((alpha * n) ** 2 - u**2) / n**3), (u == 0, 0))
+    return by_region(
+        (u < 0, below), (u > 0, first + sign * ((alpha * n) ** 2 - u**2) / n**3), (u == 0, 0)
+    )
 
 
 relevant = mean(abs(new_i + new_j - i - j) == 1)
@@ -62,12 +87,19 @@ def _phase(size: int) -> int:
     return size + size // 16
 
 
-def _regret_order(relation: str, guess: str) -> Callable[[], Outcome]:
+def _regret_order(relation: Literal["O", "Ω"], guess: str) -> Callable[[], Outcome]:
     """Check the regret per step in the first two steps, in one phase and in the long run."""
     horizons = ((_two, "2*", "T = 2"), (_phase, "17/16*n*", "T = 17n/16"), (None, "", "T → ∞"))
     return together(
         *(
-            order(relation, steps + guess, partial(_regret, horizon=horizon), SIZES, f"{SETTING}, {name}")  # type: ignore[arg-type]
+            order(
+                "E(R)" if horizon else "E(r)",
+                relation,
+                steps + guess,
+                partial(_regret, horizon=horizon),
+                SIZES,
+                f"{SETTING}, {name}",
+            )
             for horizon, steps, name in horizons
         )
     )
@@ -93,7 +125,9 @@ def _chernoff(printed: bool) -> Outcome:
     if min(rates) < max(rates) / 2:
         return Outcome("unknown", evidence)
     if printed:
-        return Outcome("refuted", evidence, {"n": Fraction(CHERNOFF_SIZES[0]), "A": HALF, "B": HALF})
+        return Outcome(
+            "refuted", evidence, {"n": Fraction(CHERNOFF_SIZES[0]), "A": HALF, "B": HALF}
+        )
     return Outcome("checked", evidence)
 
 
@@ -193,7 +227,7 @@ CLAIMS = (
     Claim(
         "4.3-h",
         "A phase has regret Ω(n^2.5)",
-        order("Ω", "n^2.5", partial(_regret, horizon=_phase), SIZES, f"{SETTING}, c = 1"),
+        order("E(R)", "Ω", "n^2.5", partial(_regret, horizon=_phase), SIZES, f"{SETTING}, c = 1"),
         uses="4.3-d 4.3-g",
     ),
     Claim("4.3-i", "With constant probability nothing fails", window_order, uses="4.3-b 4.3-d"),
@@ -259,4 +293,4 @@ CLAIMS = (
             r <= n * W + 1 / n,
         ),
     ),
-)  # fmt: skip
+)

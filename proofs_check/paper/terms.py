@@ -30,7 +30,7 @@ window = (A > 0, B > 0, abs(alpha - HALF) <= A / sqrt(n), abs(beta - HALF) <= B 
 window_edge = (*window, abs(alpha - HALF) == A / sqrt(n), abs(beta - HALF) == B / sqrt(n))
 """The setting (W±)."""
 margin = symbol("delta_prime")
-narrow = (margin > 0, 3 * (A + B) ** 2 <= HALF - margin)
+narrow = (margin > 0, HALF - margin >= 3 * (A + B) ** 2)
 """The setting (S)."""
 
 W = alpha * maximum(u, 0) + (1 - alpha) * maximum(-u, 0)

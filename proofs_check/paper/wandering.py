@@ -9,12 +9,32 @@ from markov import Result, exp, log, sqrt, symbol
 from proofs_check.decision import witness_of
 from proofs_check.paper.claims import Claim, Outcome, Repair, cited, m, order
 from proofs_check.paper.terms import (
-    HALF, OPT, Q1, Q2, Q3, Q4, A, B, M, by_region, i, instance, j, n, next_M, p_minus, p_plus,
-    radius, u, v, window, window_edge,
-)  # fmt: skip
+    HALF,
+    OPT,
+    Q1,
+    Q2,
+    Q3,
+    Q4,
+    A,
+    B,
+    M,
+    by_region,
+    i,
+    instance,
+    j,
+    n,
+    next_M,
+    p_minus,
+    p_plus,
+    radius,
+    u,
+    v,
+    window,
+    window_edge,
+)
 from proofs_check.statement import Point, drift, mean, surely
 
-SIZES = (64, 256)
+SIZES = (64, 256, 1024)
 QUARTER = Fraction(1, 4)
 
 # Theorem 4.1 follows X = b − M with b = (A+B)√n, so Δ = M − M′ and b − X = M.
@@ -33,7 +53,9 @@ large = sqrt(n) >= 8 * (A + B)
 moment = mean((1 + delta) ** (next_M - M))
 rho = 1 - 1 / (8 * n)
 ratio_bound = p_minus >= (1 + delta) ** 2 * p_plus
-floor_bound = (p_minus >= QUARTER - (A + B) / sqrt(n)) & (QUARTER - (A + B) / sqrt(n) >= QUARTER / 2)
+floor_bound = (p_minus >= QUARTER - (A + B) / sqrt(n)) & (
+    QUARTER - (A + B) / sqrt(n) >= QUARTER / 2
+)
 any_a, any_b, c, count, T, share = map(symbol, ("a", "b", "c", "count", "T", "share"))
 q = n ** (1 - c)
 epsilon = q / (1 - 8 * q)
@@ -52,7 +74,7 @@ def _forgetting_time(size: int, offset: Fraction = HALF, start: str = "worst") -
     return markov.hitting_time(instance(size, offset), start=start, target=target)
 
 
-forgetting_order = order("O", "n", _forgetting_time, (64, 256, 1024), "A = B = 1/2, worst start")
+forgetting_order = order("E(T)", "O", "n", _forgetting_time, SIZES, "A = B = 1/2, worst start")
 
 
 def _explicit_forgetting_bound() -> Outcome:
@@ -87,10 +109,12 @@ def stays_away() -> Outcome:
 @cache
 def _window_probability(size: int) -> Result:
     far = f"M >= {isqrt(size) // 2}"
-    return markov.staying_probability(instance(size, HALF), far, size, size + size // 16, "worst")
+    return markov.staying_probability(instance(size, HALF), far, size, size + size // 16)
 
 
-window_order = order("Ω", "1", _window_probability, SIZES, "A = B = 1/2, c = 1, worst start")
+window_order = order(
+    "probability", "Ω", "1", _window_probability, SIZES, "A = B = 1/2, c = 1, random start"
+)
 constant_chance = Repair(
     "The probability is at least a constant that depends on A and B", window_order
 )
@@ -100,18 +124,16 @@ def _occupation_of_far_states() -> Outcome:
     """Compare the long-run share of M ≥ b with 9n^(1−c), which a bound Kδ^T needs it to be below."""
     sizes, exponent, shares = (100, 400), Fraction(3, 2), []
     for size in sizes:
-        values = {"n": size, "A": NEAR, "B": NEAR}
+        values = {"n": size, "A": HALF, "B": HALF}
         far = (a + 1 + exponent * sqrt(n) * log(n)).substitute(values) <= symbol("M")
-        shares.append(markov.occupation(instance(size, NEAR), far))
+        shares.append(markov.occupation(instance(size, HALF), far))
     holds = all(x.ball**2 * size < 81 for x, size in zip(shares, sizes, strict=True))
     evidence = (
         f"the long-run share of M ≥ b is below 9n^(1−c) at n = {', '.join(map(str, sizes))}, "
-        f"with A = B = {NEAR} and c = {exponent}"
+        f"with A = B = {HALF} and c = {exponent}"
     )
     return Outcome("checked", evidence) if holds else Outcome("unknown", "a share is too large")
 
-
-NEAR = HALF
 
 CLAIMS = (
     Claim(
@@ -220,8 +242,13 @@ CLAIMS = (
         given=window_edge,
         where=inside,
         fails_on={
-            "n": 4 * m**2, "A": HALF, "B": HALF, "alpha": HALF + 1 / (4 * m),
-            "beta": HALF - 1 / (4 * m), "i": 2 * m**2 - 3 * m + 1, "j": 2 * m**2 + m,
+            "n": 4 * m**2,
+            "A": HALF,
+            "B": HALF,
+            "alpha": HALF + 1 / (4 * m),
+            "beta": HALF - 1 / (4 * m),
+            "i": 2 * m**2 - 3 * m + 1,
+            "j": 2 * m**2 + m,
         },
         uses="4.1-h",
         repair=Repair(
@@ -256,7 +283,9 @@ CLAIMS = (
         where=a <= M,
         remark="Large n means √n ≥ 8(A+B). δ is read as 1/(√n − 1).",
     ),
-    Claim("4.4-a", "For M ≥ a, p⁻ ≥ (1+δ)²·p⁺", ratio_bound, given=window, where=a <= M, uses="2.5"),
+    Claim(
+        "4.4-a", "For M ≥ a, p⁻ ≥ (1+δ)²·p⁺", ratio_bound, given=window, where=a <= M, uses="2.5"
+    ),
     Claim(
         "4.4-b",
         "For M ≥ a and large n, namely √n ≥ 8(A+B), p⁻ ≥ 1/4 − (A+B)/√n ≥ 1/8",
@@ -279,7 +308,10 @@ CLAIMS = (
         given=(*window_edge, n >= 5),
         where=a <= M,
         repair=Repair(
-            "√n ≥ 8(A+B) is large enough", p_minus >= QUARTER / 2, given=(*window, large), where=a <= M
+            "√n ≥ 8(A+B) is large enough",
+            p_minus >= QUARTER / 2,
+            given=(*window, large),
+            where=a <= M,
         ),
     ),
     Claim("4.5-a", "M_0 is of exponential type, being at most 2n", 2 * n >= M),
@@ -313,8 +345,13 @@ CLAIMS = (
         given=(*window_edge, large),
         where=a < M,
         fails_on={
-            "n": 16 * m**2, "A": QUARTER, "B": QUARTER, "alpha": HALF + 1 / (16 * m),
-            "beta": HALF + 1 / (16 * m), "i": 0, "j": 16 * m**2,
+            "n": 16 * m**2,
+            "A": QUARTER,
+            "B": QUARTER,
+            "alpha": HALF + 1 / (16 * m),
+            "beta": HALF + 1 / (16 * m),
+            "i": 0,
+            "j": 16 * m**2,
         },
         uses="4.4-b",
         transcription=True,
@@ -335,7 +372,9 @@ CLAIMS = (
         given=window,
         where=a >= M,
     ),
-    Claim("4.5-Hajek", "Hajek's occupation time bound", cited("Hajek 1982"), uses="4.5-a 4.5-D1 4.5-e"),
+    Claim(
+        "4.5-Hajek", "Hajek's occupation time bound", cited("Hajek 1982"), uses="4.5-a 4.5-D1 4.5-e"
+    ),
     Claim(
         "4.5-f",
         "At most a share s of T iterations have M < b exactly when more than 1 − s have M ≥ b, "
@@ -397,4 +436,4 @@ CLAIMS = (
             given=(n >= 5, c > 0),
         ),
     ),
-)  # fmt: skip
+)

@@ -19,8 +19,10 @@ from proofs_check.kernel.proof import Empty
 from proofs_check.kernel.ring import MAX_DEGREE, Polynomial
 
 MAX_PRODUCTS = 3000
+# A simplex step over so many entries costs about as much as forming one product.
+ENTRIES_PER_PRODUCT = 2000
 OPTIONS: dict[str, Any] = {
-    "solver": "simplex", "presolve": "off", "simplex_iteration_limit": 5000, "small_matrix_value": 1e-12
+    "solver": "simplex", "presolve": "off", "simplex_iteration_limit": 1500, "small_matrix_value": 1e-12
 }  # fmt: skip
 # The row that makes the strictly positive products add up to something.
 STRICT_ROW = -1
@@ -43,7 +45,7 @@ class Combiner:
 
     def __init__(self) -> None:
         self.work = 0
-        """The number of products formed so far, as a measure that is the same on any machine."""
+        """The products formed and the simplex steps taken, which are the same on any machine."""
         self._rows: dict[Monomial, int] = {}
         self._monomials: list[Monomial] = []
         self._columns: dict[str, tuple[list[int], list[float]]] = {}
@@ -54,7 +56,9 @@ class Combiner:
 
     def contradiction(self, case: Case, level: int) -> Empty | None:
         """Try the products whose terms all divide terms of the facts, times `level` more facts."""
-        facts = [self._product((k,), case.facts[k].polynomial) for k in sorted(case.tightest.values())]
+        facts = [
+            self._product((k,), case.facts[k].polynomial) for k in sorted(case.tightest.values())
+        ]
         one = self._product((), case.ring.one)
         for fact in facts:
             if fact.polynomial.is_constant() and (found := _solve_exactly(case, [fact, one])):
@@ -131,8 +135,11 @@ class Combiner:
         solver.clearModel()
         solver.addRows(len(used), totals, totals, 0, none, none, none)
         bounds = np.zeros(count), np.full(count, np.inf)
-        solver.addCols(count, costs, *bounds, len(rows), np.array(starts), indices, np.array(values))
+        solver.addCols(
+            count, costs, *bounds, len(rows), np.array(starts), indices, np.array(values)
+        )
         solver.run()
+        self.work += solver.getInfo().simplex_iteration_count * len(rows) // ENTRIES_PER_PRODUCT
         if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return []
         states = zip(products, solver.getBasis().col_status, strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from itertools import islice
 from math import floor
 
 from markov.numbers import to_fmpq
@@ -15,7 +16,7 @@ from proofs_check.search.solver import Solver
 
 # The work that an effort of 1 allows. Both are counts, so no verdict depends on a clock.
 MAX_SPLITS = 5000
-MAX_PRODUCTS = 600_000
+MAX_PRODUCTS = 300_000
 
 MAX_FACTS = 120
 MAX_EXTRA_SPLITS = 8
@@ -47,7 +48,9 @@ class Prover:
             sides = self.sides(evaluation, need)
             # A hypothesis or the goal closes one side at once; only other splits are worth pruning.
             prune = not any(side.holds(root) for side in sides)
-            holds, fails = ((prune and self.empty(side.case, 0)) or self.sketch(side) for side in sides)
+            holds, fails = (
+                (prune and self.empty(side.case, 0)) or self.sketch(side) for side in sides
+            )
             return Split(need, holds, fails)
         if found := self.empty(evaluation.case, 0):
             return found
@@ -73,7 +76,8 @@ class Prover:
 
     def empty(self, case: Case, level: int) -> Empty | None:
         """Look for a contradiction among the facts. Higher levels try longer products."""
-        if self.combiner.work > MAX_PRODUCTS * self.effort:
+        # The cheapest attempts go on for longer, so that one hard case leaves no easy ones open.
+        if self.combiner.work > MAX_PRODUCTS * self.effort * (1 if level else 1.5):
             return None
         return self.combiner.contradiction(case, level)
 
@@ -102,19 +106,19 @@ class Prover:
     def _certify(self, case: Case, splits: int) -> Proof | None:
         """Close a case with longer products, or by cutting off a part that is easy."""
         point = self.solver.point(case)
-        if isinstance(point, dict):
-            candidates = list(_cuts(case, point))[:1]
-        elif found := self.empty(case, 2):
-            return found
-        else:
-            candidates = list(_turning_points(case))
+        is_real = isinstance(point, dict)
+        candidates = (
+            islice(_cuts(case, point), 1) if isinstance(point, dict) else _turning_points(case)
+        )
         partial: list[tuple[Fact, Proof | None, Proof | None]] = []
         for fact in candidates if splits else ():
             holds, fails = (self.empty(case.assume(side), 1) for side in (fact, fact.negated()))
             if holds and fails:
                 return Split(fact, holds, fails)
-            if holds or fails or isinstance(point, dict):
+            if holds or fails or is_real:
                 partial.append((fact, holds, fails))
+        if not is_real and (found := self.empty(case, 2)):
+            return found
         for fact, one, other in partial[:1]:
             one = one or self._certify(case.assume(fact), splits - 1)
             other = one and (other or self._certify(case.assume(fact.negated()), splits - 1))
@@ -151,7 +155,10 @@ def _turning_points(case: Case) -> Iterator[Fact]:
                     if signs >= NOT_ZERO:
                         yield Fact(factor)
     for polynomial in reversed(facts):
-        if polynomial.total_degree() == 1 and case.ring.affine(polynomial).variables <= case.integers:
+        if (
+            polynomial.total_degree() == 1
+            and case.ring.affine(polynomial).variables <= case.integers
+        ):
             yield Fact(polynomial, strict=True)
 
 

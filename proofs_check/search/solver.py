@@ -49,7 +49,9 @@ class Solver:
         model = solver.model()
         values = {case.ring.names[int(x.name()[1:])]: model[x] for x in model if x.name()[0] == "x"}
         return {
-            name: Fraction((value.approx(20) if z3.is_algebraic_value(value) else value).as_string())
+            name: Fraction(
+                (value.approx(20) if z3.is_algebraic_value(value) else value).as_string()
+            )
             for name, value in values.items()
         }
 

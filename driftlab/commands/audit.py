@@ -1,0 +1,74 @@
+"""`driftlab audit`: the verdict on each claim of the RLS-PD paper."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import proofs_check
+from driftlab.commands.drift import exit_status, witness_fields
+from driftlab.commands.groups import with_option_groups
+from driftlab.output import Output, Row
+from driftlab.terminal import progress_bar
+
+if TYPE_CHECKING:
+    from proofs_check import Finding
+
+EXAMPLE = "Example: driftlab audit 3.2 4.1-g"
+
+
+@with_option_groups
+def audit(
+    output: Output,
+    ids: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ID...]", help="Claims such as 3.2, 4.1-g or R-a. Default: all."),
+    ] = None,
+    certificates: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save each proof, for `driftlab verify`.")
+    ] = None,
+) -> None:
+    """Check the statements and proof steps of Hevia Fajardo, Lehre and Lin (FOGA 2023).
+
+    Each verdict is computed afresh. Exit status: 1 if a selected claim is refuted.
+    """
+    if certificates is not None:
+        certificates.mkdir(parents=True, exist_ok=True)
+    with progress_bar("Auditing") as progress:
+        result = proofs_check.audit([id for text in ids or () for id in text.split(",")], progress)
+    # Of the whole audit, only the faults are worth more than a line.
+    entries = (
+        repr(finding) if ids or finding.verdict == "refuted" else repr(finding).partition("\n")[0]
+        for finding in result
+    )
+    rows = [finding_fields(finding) for finding in result]
+    output.show(
+        rows,
+        table=[{key: row[key] for key in ("id", "verdict", "witness")} for row in rows],
+        text="\n".join([*entries, "", f"{result.summary()}.", result.caveat]),
+    )
+    for finding in result if certificates else ():
+        for name, part in ((finding.id, finding), (f"{finding.id}-repair", finding.repair)):
+            if certificates and part and part.verdict == "proved" and part.certificate:
+                part.certificate.save(certificates / f"{name}.json")
+    output.draw(result)
+    raise typer.Exit(exit_status({finding.verdict for finding in result}))
+
+
+def finding_fields(finding: "Finding") -> Row:
+    """Return a finding as a flat row."""
+    repair = finding.repair
+    return {
+        "id": finding.id,
+        "verdict": finding.verdict,
+        "claim": finding.claim,
+        "evidence": finding.evidence,
+        "witness": witness_fields(finding.witness),
+        "repair": repair and repair.claim,
+        "repair_verdict": repair and repair.verdict,
+        "repair_evidence": repair and repair.evidence,
+        "consequence": finding.consequence or None,
+        "touches": list(finding.touches),
+        "transcription": finding.transcription,
+        "remark": finding.remark or None,
+    }

@@ -1,0 +1,271 @@
+"""`driftlab drift`: derive, prove or refute a drift condition."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import proofs_check
+from driftlab.commands.groups import with_option_groups
+from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.results import result_fields
+from driftlab.commands.values import split_list
+from driftlab.output import Output, Row
+from driftlab.terminal import progress_bar
+from driftlab_base import InputError, Progress
+
+EXAMPLE = (
+    'Example: driftlab drift --potential M --at-least "(M - (A+B)*sqrt(n))/(2*n)" '
+    '--given "abs(alpha - 1/2) <= A/sqrt(n) and abs(beta - 1/2) <= B/sqrt(n)"'
+)
+REFUTED, UNDECIDED = 1, 3
+# The name of each theorem's function in `proofs_check`.
+THEOREMS = {
+    "additive": "additive_drift",
+    "additive-lower": "additive_drift_lower",
+    "multiplicative": "multiplicative_drift",
+    "variance": "variance_drift",
+    "joined": "joined_drift",
+    "tail": "tail_bound",
+    "hajek": "hajek_bound",
+}
+# Beside a verdict, the drift is shown only if it has this few regions.
+FEW_REGIONS = 12
+
+
+def _option(metavar: str, description: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=description, show_default=False)
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is asked about the potential."""
+
+    potential: Annotated[
+        str | None, _option("EXPR", "A function of the state. Without it, show the transitions.")
+    ] = None
+    at_least: Annotated[str | None, _option("EXPR", "A lower bound on the drift.")] = None
+    at_most: Annotated[str | None, _option("EXPR", "An upper bound on the drift.")] = None
+    where: Annotated[list[str] | None, _option("COND", "Consider only these states.")] = None
+    given: Annotated[
+        list[str] | None, _option("COND", "A hypothesis on parameters and free constants.")
+    ] = None
+    certificate: Annotated[
+        Path | None, _option("FILE", "Save the proof, for `driftlab verify`.")
+    ] = None
+    theorem: Annotated[
+        str | None, _option("NAME", f"Apply a drift theorem: {', '.join(THEOREMS)}.")
+    ] = None
+    constants: Annotated[
+        list[str] | None, _option("NAME=EXPR", "A constant of the theorem: delta=1/n.", "--with")
+    ] = None
+    compare_at: Annotated[
+        str | None, _option("VALUES", "Set the theorem's bound beside the truth: n=100,alpha=0.3.")
+    ] = None
+    find: Annotated[
+        str | None,
+        _option("NAMES", "Solve for these coefficients of the potential. --at-least may use V."),
+    ] = None
+    split_on: Annotated[
+        list[str] | None, _option("COND", "A case distinction to try if the prover gets stuck.")
+    ] = None
+    effort: Annotated[float, typer.Option(help="Multiplies the prover's limits on work.")] = 1.0
+
+    def refuse(self, reason: str, *names: str) -> None:
+        """Refuse options that would have no effect."""
+        for name in names:
+            if getattr(self, name):
+                option = "with" if name == "constants" else name.replace("_", "-")
+                raise InputError(f"--{option} does not apply {reason}; leave it out.")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One result, in each form that the command may need."""
+
+    result: Any
+    rows: Sequence[Row]
+    text: str
+    certificates: Sequence[Any] = field(default_factory=list)
+
+
+@with_option_groups
+def drift(model: ModelOptions, question: Question, output: Output) -> None:
+    """Prove or refute a bound on the drift, E[potential now - potential next], for all n.
+
+    Parameters that are left out, and unknown names, stand for all their values. If nothing is left
+    open, every state is checked. Exit status: 0 proved, 1 refuted, 3 unknown.
+    """
+    cases, file = model.cases(symbolic=True), question.certificate
+    if model.reward is not None or (model.start is not None and question.theorem is None):
+        raise InputError("Drift is about every state, so leave out --start and --reward.")
+    if (file or output.plot) and len(cases) > 1:
+        raise InputError("--certificate and --plot take one model, so give no lists.")
+    if file and not file.parent.is_dir():
+        raise InputError(f"--certificate names the folder {file.parent}, which is missing.")
+    with progress_bar("Checking") as progress:
+        answers = [_answer(case, question, progress) for case in cases]
+    labelled = list(zip(cases, answers, strict=True))
+    if output.latex and isinstance(answers[0].result, proofs_check.Regions):
+        print("\n\n".join(answer.result.latex() for answer in answers))
+    else:
+        headed = (f"{case.source}\n{answer.text}" for case, answer in labelled)
+        rows = [{**case.labels, **row} for case, answer in labelled for row in answer.rows]
+        output.show(rows, text="\n\n".join(headed) if len(cases) > 1 else answers[0].text)
+    verdicts = {getattr(answer.result, "verdict", "proved") for answer in answers}
+    if file and verdicts == {"proved"}:
+        _save(answers[0].certificates, file)
+    output.draw(answers[0].result)
+    raise typer.Exit(exit_status(verdicts))
+
+
+def exit_status(verdicts: set[str]) -> int:
+    """Return the status for the worst of some verdicts."""
+    return REFUTED if verdicts & {"refuted", "rejected"} else UNDECIDED * ("unknown" in verdicts)
+
+
+def witness_fields(witness: Mapping[str, Fraction] | None) -> dict[str, int | str] | None:
+    """Write each value as an integer or as "p/q"."""
+    if witness is None:
+        return None
+    return {name: int(x) if x.denominator == 1 else str(x) for name, x in witness.items()}
+
+
+def _answer(case: Case, question: Question, progress: Progress) -> Answer:
+    options = {
+        "target": case.target,
+        "given": question.given,
+        "split_on": question.split_on,
+        "effort": question.effort,
+        "progress": progress,
+    }
+    if question.potential is None:
+        question.refuse("without --potential", "at_least", "at_most", "theorem", "find")
+    if question.theorem is not None:
+        question.refuse("to a theorem", "at_least", "at_most", "where", "find")
+        return _apply_theorem(case, question, options)
+    question.refuse("without --theorem", "constants", "compare_at")
+    if question.find is not None:
+        return _find(case, question, options)
+    if question.at_least is None and question.at_most is None:
+        question.refuse("without a bound on the drift", "certificate", "split_on")
+        regions = _regions(case, question)
+        return Answer(regions, regions.rows(), repr(regions))
+    decision = proofs_check.check_drift(
+        case.source,
+        question.potential,
+        at_least=question.at_least,
+        at_most=question.at_most,
+        where=question.where,
+        certify=question.certificate is not None,
+        **options,
+    )
+    row, text = _decision_fields(decision), repr(decision)
+    if not hasattr(decision, "slack"):
+        with suppress(InputError):  # too many regions
+            if len((regions := _regions(case, question, hypotheses=False)).regions) <= FEW_REGIONS:
+                text += f"\n\n{regions}"
+    return Answer(decision, [row], text, [decision.certificate])
+
+
+def _regions(case: Case, question: Question, hypotheses: bool = True) -> Any:
+    options = {"where": question.where, "given": question.given} if hypotheses else {}
+    if question.potential is None:
+        return proofs_check.transition_regions(case.source, **options)
+    return proofs_check.drift_regions(case.source, question.potential, directions=False, **options)
+
+
+def _decision_fields(decision: Any) -> dict[str, object]:
+    fields = {
+        "verdict": decision.verdict,
+        "method": decision.method,
+        "witness": witness_fields(decision.witness),
+    }
+    if decision.open_cases:
+        fields["open_cases"] = list(decision.open_cases)
+    if hasattr(decision, "slack"):
+        slack = result_fields(decision.slack)
+        fields |= {"worst_state": decision.worst_state, "slack": slack["value"]}
+        fields |= {f"slack_{key}": slack[key] for key in ("error_bound", "exact") if key in slack}
+    return fields
+
+
+def _find(case: Case, question: Question, options: dict[str, Any]) -> Answer:
+    question.refuse("to --find", "at_most")
+    if question.at_least is None:
+        raise InputError('--find needs --at-least, as in --at-least "V/(2*n)".')
+    unknowns = split_list(question.find or "")
+    found = proofs_check.find_potential(
+        case.source,
+        question.potential or "",
+        unknowns,
+        question.at_least,
+        where=question.where,
+        **options,
+    )
+    row: dict[str, object] = {"verdict": found.verdict}
+    if found.coefficients is not None:
+        coefficients = {name: repr(value) for name, value in found.coefficients.items()}
+        row |= {
+            "potential": repr(found.potential),
+            "coefficients": coefficients,
+            "tight": found.is_tight,
+        }
+    return Answer(found, [row], repr(found), [found.decision and found.decision.certificate])
+
+
+def _apply_theorem(case: Case, question: Question, options: dict[str, Any]) -> Answer:
+    name = (question.theorem or "").lower().replace("_", "-")
+    if name not in THEOREMS:
+        raise InputError(f"--theorem must be one of {', '.join(THEOREMS)}, not {question.theorem}.")
+    theorem, constants = getattr(proofs_check, THEOREMS[name]), _pairs(question.constants, "--with")
+    taken = list(inspect.signature(theorem).parameters.values())[2:-1]
+    needed = {parameter.name for parameter in taken if parameter.default is parameter.empty}
+    if not needed <= constants.keys() <= {parameter.name for parameter in taken}:
+        names = (x.name if x.name in needed else f"[{x.name}]" for x in taken)
+        raise InputError(f"The theorem {name} takes --with NAME=EXPR for: {', '.join(names)}.")
+    result = theorem(case.source, question.potential, **constants, **options)
+    failed = [x.witness for x in result.hypotheses.values() if x.witness is not None]
+    row: dict[str, object] = {
+        "theorem": result.theorem,
+        "verdict": result.verdict,
+        "hypotheses": {label: decision.verdict for label, decision in result.hypotheses.items()},
+        "witness": witness_fields(failed[0]) if failed else None,
+    }
+    text = repr(result)
+    if result.bound is not None:
+        row |= {
+            "quantity": result.quantity,
+            "relation": result.relation,
+            "formula": repr(result.bound),
+        }
+        if question.compare_at or not result.free:
+            values = _pairs([question.compare_at] if question.compare_at else [], "--compare-at")
+            both = result.compare(case.start, **values)
+            for key, number in (("bound", both.bound), ("value", both.exact)):
+                row[key] = result_fields(number)["value"]
+            text += f"\n  {both}"
+    return Answer(result, [row], text, [x.certificate for x in result.hypotheses.values()])
+
+
+def _pairs(texts: Sequence[str] | None, option: str) -> dict[str, str]:
+    pairs = [item.partition("=") for text in texts or () for item in split_list(text)]
+    if not all(name.strip().isidentifier() and value for name, _, value in pairs):
+        raise InputError(f"{option} takes NAME=VALUE, or several with commas between.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _save(certificates: Sequence[Any], file: Path) -> None:
+    """Write one certificate to `file`, and several to numbered files beside it."""
+    present = [certificate for certificate in certificates if certificate is not None]
+    if not present:
+        raise InputError("A check of every state leaves no certificate; leave a parameter open.")
+    for number, certificate in enumerate(present, start=1):
+        path = file if len(certificates) == 1 else file.with_stem(f"{file.stem}-{number}")
+        certificate.save(path)
+        typer.echo(f"Wrote {path}.", err=True)
