@@ -102,7 +102,7 @@ def text_table(rows: Sequence[Row]) -> str:
     lines = [names, *([cell(row.get(name)) for name in names] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
-    aligners = [str.rjust if _is_numeric(rows, name) else str.ljust for name in names]
+    aligners = [str.rjust if is_numeric(rows, name) else str.ljust for name in names]
     return "\n".join(
         "  ".join(
             align(text, width) for align, text, width in zip(aligners, line, widths, strict=True)
@@ -114,7 +114,7 @@ def text_table(rows: Sequence[Row]) -> str:
 def latex_table(rows: Sequence[Row]) -> str:
     """Return a booktabs `tabular`, with all text escaped."""
     names = columns_of(rows)
-    alignment = "".join("r" if _is_numeric(rows, name) else "l" for name in names)
+    alignment = "".join("r" if is_numeric(rows, name) else "l" for name in names)
 
     def line(values: Sequence[object]) -> str:
         # The braces keep a leading [ or * from being read as an argument of the \\ before it.
@@ -141,7 +141,7 @@ def _csv_cell(value: object) -> object:
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
-def _is_numeric(rows: Sequence[Row], name: str) -> bool:
+def is_numeric(rows: Sequence[Row], name: str) -> bool:
     return all(isinstance(row.get(name), int | float | Numeral | None) for row in rows)
 
 
