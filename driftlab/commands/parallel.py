@@ -90,12 +90,17 @@ def _serve_parent() -> None:
 
 @contextmanager
 def _cluster(address: str) -> Iterator["Executor"]:
+    import logging
     from concurrent.futures import CancelledError
 
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'driftlab[dask]'.") from None
+    # Dask would log a traceback for each failure that is reported below in one line.
+    for name in ("distributed.client", "tornado.application"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -108,5 +113,5 @@ def _cluster(address: str) -> Iterator["Executor"]:
             yield client.get_executor(pure=False)
         except KilledWorker:
             raise OSError("Several Dask workers died on one task; see their logs.") from None
-        except CancelledError:
+        except (CancelledError, CommClosedError):
             raise OSError(f"The Dask scheduler at {address} dropped the work.") from None

@@ -109,7 +109,8 @@ def _convergence(
             series = runs.setdefault((row["problem"], row["d"], row["algorithm"]), {})
             series.setdefault(row["evaluations"], []).append(row[measure])
     count = len(study.problems)
-    columns = count if count < 4 else math.ceil(math.sqrt(count))
+    # Three columns put the paper's three dimensions of a problem side by side.
+    columns = 2 if count == 4 else min(count, 3 if count <= 24 else 5)
     figure = _figure(count, columns, *((5, 3.2) if count == 1 else (2.7, 2.1)))
     grid = figure.add_gridspec(math.ceil(count / columns), columns)
     for place, problem in enumerate(study.problems):

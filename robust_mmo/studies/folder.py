@@ -39,7 +39,7 @@ class Folder:
             raise InputError(f"{path / INDEX} is damaged, or does not describe a driftlab study.")
         if settings.get("version") != VERSION:
             raise InputError(
-                f"{path} has format version {settings.get('version')}, and this driftlab reads "
+                f"{path} has format version {settings.get('version')!r}, and this driftlab reads "
                 f"version {VERSION}: please upgrade it."
             )
         if settings.get("id") != _identity(settings):
