@@ -87,7 +87,7 @@ JOBS = [
         for law in ("normal", "beta")
         for d in (2, 20)
     ),
-    *(Job(f"a generated problem, d = {d}", partial(generate, d)) for d in (2, 8, 20)),
+    *(Job(f"a generated problem, d = {d}", partial(generate, d)) for d in (2, 5, 10)),
     *(
         Job(f"figure of a result, d = {d}, budget {budget}", partial(figure, d, budget))
         for d, budget in ((1, 200), (2, 10_000), (2, 100_000))

@@ -17,7 +17,7 @@ from robust_mmo.checks import Floats, whole
 from robust_mmo.disturbance import Disturbance
 from robust_mmo.problems import Problem
 
-MAX_DIMENSION = 20
+MAX_DIMENSION = 10
 # A peak is at most sqrt(1 + 3²) times as long as it is wide. The trapezoid rule with this step
 # then errs by 2 exp(-2π² / (10 × 0.25²)) = 4e-14 of its height, and the tails cut hold 1e-15.
 MAX_STRETCH, STEP = 3.0, 0.25

@@ -100,7 +100,7 @@ class Grid:
         hopeful = int(np.count_nonzero(hopes >= self.heights.max()))
         decent = int(np.count_nonzero(hopes > self.heights.max() - PENALTY * self.scale))
         count = min(max(hopeful, min(hopeful + LOCAL_PEAKS, decent)), MAX_PEAKS)
-        climbers = Climbers(_product(self.designs)[tops][np.argsort(-hopes)[:count]])
+        climbers = Climbers(_product(self.designs)[tops][np.argsort(-hopes)[:count]], shrink=16)
         points = POLISHING_STEPS * Climbers.step_cost(self.part.d) * count
         climbers.climb(self.surface.effective, 0.5 / max(heights.shape), 1e-7, points, count)
 

@@ -46,8 +46,10 @@ class Climbers:
     decision depends on the scale or the offset of the landscape. All climbers share each batch.
     """
 
-    def __init__(self, x: Floats) -> None:
+    def __init__(self, x: Floats, shrink: float = 3) -> None:
         count, self.d = x.shape
+        self.shrink = shrink
+        """The most that a stencil narrows in one step. The rougher the hills, the less it may."""
         self.x = x.copy()
         self.curvature = np.zeros((count, self.d, self.d))
         """Minus the Hessian, as BFGS has learnt it. It carries over to the next landscape."""
@@ -97,7 +99,7 @@ class Climbers:
         best = np.arange(len(rows)), heights.argmax(axis=1)
         moved = points[best] - x
         length = np.abs(moved).max(axis=1, keepdims=True)
-        radius = np.clip(length, radius / 3, np.minimum(2 * radius, LARGEST_RADIUS))
+        radius = np.clip(length, radius / self.shrink, np.minimum(2 * radius, LARGEST_RADIUS))
         self.x[rows], self.height[rows], self._radius[rows] = points[best], heights[best], radius.T
         self._slope[rows], self._moved[rows] = slope, moved
 

@@ -53,5 +53,5 @@ def test_the_tallest_peak_is_fragile_and_the_rank_is_high():
 def test_a_seed_names_one_problem():
     x = np.full((1, 2), 0.4)
     assert robust_mmo.problem("G0", 2).f(x) == generated(0).f(x) != generated(108).f(x)
-    with pytest.raises(InputError, match="from 2 to 20"):
+    with pytest.raises(InputError, match="from 2 to 10"):
         generated(0, 1)
