@@ -164,31 +164,24 @@ def report(
     if each_run:
         output.show(study.run_rows(tolerance))
     else:
-        _report(
-            study,
-            list(dict.fromkeys("1" if own == "2" else own for own in names)),
-            tolerance,
-            output,
-        )
+        _report(study, names, tolerance, output)
     output.draw(study, measure=[*measures, "best_f_eff"][0], tolerance=tolerance)
 
 
 def _report(study: "Study", names: list[str], tolerance: float | None, output: Output) -> None:
-    if any(name in robust_tables.TABLES for name in names):
+    """Show the named tables. Programs get the most detailed rows that any of them is made from."""
+    rows = study.problem_rows()
+    tables = {"1": robust_tables.problem_table(rows)}
+    if "summary" in names:
+        rows, tables["summary"] = (
+            study.summary(tolerance),
+            robust_tables.summary_table(study, tolerance),
+        )
+    if measured := robust_tables.TABLES.keys() & names:
         rows = study.rows(tolerance)
-    elif "summary" in names:
-        rows = study.summary(tolerance)
-    else:
-        rows = study.problem_rows()
-    tables = [
-        robust_tables.problem_table(study.problem_rows())
-        if name == "1"
-        else robust_tables.summary_table(study, tolerance)
-        if name == "summary"
-        else robust_tables.result_table(rows, name)
-        for name in names
-    ]
-    _show(output, rows, tables)
+        tables |= {name: robust_tables.result_table(rows, name) for name in measured}
+    distinct = dict.fromkeys("1" if name == "2" else name for name in names)
+    _show(output, rows, [tables[name] for name in distinct])
 
 
 def _show(output: Output, rows: Sequence[Row], tables: list[robust_tables.Table]) -> None:

@@ -68,9 +68,9 @@ class RSCMSA(CompiledOptimiser):
             offspring = min(int(least * 1.01**growth), MAX_BATCH)
             if run.left == 0 or planned < VALLEY_BUDGET * (len(archive.x) + 1) + 2 * offspring:
                 break
-        x, values = (
-            (archive.x, archive.values) if len(archive.x) else (champion[None, :-1], champion[-1:])
-        )
+        x, values = archive.x, archive.values
+        if not len(x):
+            x, values = champion[None, :-1], champion[-1:]
         low, high = run.bounds.T
         return Modes(np.minimum(low + x * (high - low), high), values)
 

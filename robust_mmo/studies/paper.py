@@ -12,12 +12,9 @@ FIELDS = {
 NAMES = [f"published_{name}" for columns in FIELDS.values() for name in columns.values()]
 PEAK_TOLERANCE = 0.1
 
-# Why the printed peak ratios of three problems cannot be compared with correct ones.
-FAULTY_SCORING = {
-    "TP4": "the printed niche radius exceeds the spacing of the optima",
-    "TP9": "the printed maximum, 0.95, cannot be reached",
-    "TP10": "the printed maximum, 3.75, cannot be reached",
-}
+# TP4's niche radius exceeds the spacing of its optima, and the maxima printed for TP9 and TP10
+# cannot be reached, so these peak ratios cannot be compared with correct ones.
+FAULTY_SCORING = ("TP4", "TP9", "TP10")
 
 Key = tuple[str, int, str, str]
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from driftlab_base import InputError
-from robust_mmo.checks import Floats
 from robust_mmo.measures import TOLERANCES, Score
 from robust_mmo.results import Modes
 from robust_mmo.studies import paper
@@ -66,25 +65,11 @@ class Study:
         epsilons = _epsilons(tolerance)
         rows = []
         for problem, divisor in product(self.problems, self.snapshots):
-            cells = {
-                name: list(self.scores[cell].values())
-                for name in self.algorithms
-                if (cell := (problem["problem"], problem["d"], name, divisor)) in self.scores
-            }
-            winners = {
-                measure: winner(
-                    {name: sign * values_of(own, measure) for name, own in cells.items()}
-                )
-                for measure, sign in MEDIANS.items()
-            }
-            for name, own in cells.items():
-                row = _heading(problem, name, divisor) | {"runs": len(own)}
-                for measure in MEDIANS:
-                    row[measure], row[f"{measure}_mad"] = median_and_deviation(
-                        values_of(own, measure)
-                    )
-                    row[f"{measure}_wins"] = winners[measure] == name
-                rows.append(row | _means(own, epsilons) | _published(problem, row, epsilons))
+            cells = {name: [*runs.values()] for name, runs in self._runs(problem, divisor).items()}
+            medians = _medians(cells)
+            for name, scores in cells.items():
+                row = _heading(problem, name, divisor) | {"runs": len(scores)} | medians[name]
+                rows.append(row | _means(scores, epsilons) | _published(problem, row, epsilons))
         return rows
 
     def run_rows(self, tolerance: float | None = None) -> list[Row]:
@@ -95,10 +80,9 @@ class Study:
             | {"run": run}
             | {measure: None if own.modes == 0 else getattr(own, measure) for measure in MEDIANS}
             | _means([own], epsilons)
-            for problem, divisor, name in product(self.problems, self.snapshots, self.algorithms)
-            for run, own in self.scores.get(
-                (problem["problem"], problem["d"], name, divisor), {}
-            ).items()
+            for problem, divisor in product(self.problems, self.snapshots)
+            for name, runs in self._runs(problem, divisor).items()
+            for run, own in runs.items()
         ]
 
     def summary(self, tolerance: float | None = None) -> list[Row]:
@@ -111,7 +95,7 @@ class Study:
         for divisor, name in product(self.snapshots, self.algorithms):
             own = []
             for problem in self.problems:
-                if runs := self.scores.get((problem["problem"], problem["d"], name, divisor)):
+                if runs := self._runs(problem, divisor).get(name):
                     row = _heading(problem, name, divisor) | _means(list(runs.values()), epsilons)
                     own.append(row | _published(problem, row, epsilons))
             comparable = [
@@ -143,6 +127,13 @@ class Study:
             f"The study has no run {run} of {algorithm} on {problem} with d = {d} at "
             f"{snapshot_name(snapshot)}."
         )
+
+    def _runs(self, problem: Settings, divisor: int) -> dict[str, dict[int, Score]]:
+        """Return the runs of each algorithm that has any."""
+        cells = {
+            name: (problem["problem"], problem["d"], name, divisor) for name in self.algorithms
+        }
+        return {name: self.scores[cell] for name, cell in cells.items() if cell in self.scores}
 
     def __repr__(self) -> str:
         missing = f", {self.missing} runs to do" if self.missing else ""
@@ -176,9 +167,19 @@ def load_study(*folders: str | PathLike[str]) -> Study:
     return Study([*problems.values()], algorithms, snapshots[::-1], dict(scores), missing, owners)
 
 
-def values_of(scores: list[Score], measure: str) -> Floats:
-    """Return one measure of all the runs that returned a mode."""
-    return np.array([getattr(own, measure) for own in scores if own.modes], dtype=np.float64)
+def _medians(cells: dict[str, list[Score]]) -> dict[str, Row]:
+    """Return each algorithm's medians over the runs that returned a mode, and whether it wins."""
+    rows: dict[str, Row] = {name: {} for name in cells}
+    for measure, sign in MEDIANS.items():
+        samples = {
+            name: np.array([getattr(own, measure) for own in scores if own.modes])
+            for name, scores in cells.items()
+        }
+        best = winner({name: sign * values for name, values in samples.items()})
+        for name, row in rows.items():
+            row[measure], row[f"{measure}_mad"] = median_and_deviation(samples[name])
+            row[f"{measure}_wins"] = name == best
+    return rows
 
 
 def _read_score(stored: dict[str, Any]) -> Score:
