@@ -241,8 +241,7 @@ class _Plan:
                 break
             job = replace(job, max_steps=job.max_steps * CAP_GROWTH)
             latest = self.run(job, open_runs)
-            for all_runs, repeated in zip(outcome, latest, strict=True):
-                all_runs[open_runs] = repeated
+            outcome.put(open_runs, latest)
         finished = outcome.fates == HIT
         if max_steps is None and not finished.all():
             message = f"{(~finished).sum():,} runs did not reach the target; see `finished`."

@@ -84,15 +84,17 @@ class Reference:
         spread = (np.linspace(0, last, CANDIDATE_TIMES), np.geomspace(1, last + 1, CANDIDATE_TIMES))
         times = np.unique(np.concatenate([spread[0], spread[1] - 1]).round().astype(np.int64))
         found = markov.distribution(
-            self.source, times.tolist(), *self._asked, False, self._progress, floor=SMALLEST_CHANCE
+            self.source, times.tolist(), *self._asked, False, self._progress, lower_tail=False
         )
         return times, found.cdf, found.error_bound
 
 
 def _is_tuned(source: Model | Chain, target: Any) -> bool:
     """Whether the moments of T need no chain, as for RLS-PD on BILINEAR*."""
-    is_rls_pd = isinstance(source, Model) and source.is_pairwise_dominance and source.flips_one_bit
-    return is_rls_pd and isinstance(source.problem, markov.BilinearStar) and target is None
+    if not isinstance(source, Model) or target is not None:
+        return False
+    is_rls_pd = source.is_pairwise_dominance and source.flips_one_bit
+    return is_rls_pd and isinstance(source.problem, markov.BilinearStar)
 
 
 def mean_check(reference: Reference, sample: Runtimes) -> Check:

@@ -75,10 +75,13 @@ class Validation:
         return {check.name: check for check in self.checks}[name]
 
     def __repr__(self) -> str:
-        facts = [f"{self.runs:,} runs", self.censored and f"{self.censored:,} censored"]
-        facts += [self.seed is not None and f"seed {self.seed}", self.reading]
-        facts += [f"false-alarm rate at most {self.false_alarm_rate:g}"]
-        lines = [f"{self.verdict} ({'; '.join(str(fact) for fact in facts if fact)})"]
+        facts = [
+            f"{self.runs:,} runs",
+            f"{self.censored:,} censored" if self.censored else "",
+            self.reading if self.seed is None else f"seed {self.seed}",
+            f"false-alarm rate at most {self.false_alarm_rate:g}",
+        ]
+        lines = [f"{self.verdict} ({'; '.join(filter(None, facts))})"]
         for check in self.checks:
             mark = "FAILS" if check.name in self.failed else "ok"
             status = "left out" if check.p_value is None else f"{mark:5} {p_text(check.p_value)}"

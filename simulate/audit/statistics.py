@@ -2,8 +2,7 @@
 
 Counts get exact binomial tests. Means get e-values: a non-negative E with expectation at most 1 if
 the model is right, so that P(1/E ≤ α) ≤ α by Markov's inequality. An average of e-values is one
-too, which spares the choice of a tuning parameter. See Waudby-Smith and Ramdas, Estimating means of
-bounded random variables by betting, 2024, doi:10.1093/jrsssb/qkad009.
+too, which spares the choice of a tuning parameter. This is known as testing by betting.
 """
 
 import math

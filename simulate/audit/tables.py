@@ -13,8 +13,9 @@ MAX_BYTES = 10**9
 # The separator, and the header, are looked for among this many lines.
 OPENING_LINES = 50
 SEPARATORS = ("\t", ";", "|", ",", " ")
-COMMENT = re.compile(r"\s*(#(?!N/A)|%|//)+\s*")
-RULE = re.compile(r"[\s|+:]*[-=]{3}[-=\s|+:]*")
+# A spreadsheet's errors, such as #N/A and #DIV/0!, are no comments.
+COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//)+\s*")
+RULE = re.compile(r"[\s|+:]*[-=]{3}[-=\s|+:]*|\s*```.*")
 SUMMARY = re.compile(r"(grand )?total|sum|mean|average|avg|median|sd|std(dev|err)?|min|max|count")
 
 Test = Callable[[list[str]], bool]

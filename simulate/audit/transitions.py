@@ -1,7 +1,6 @@
 """Single iterations from chosen states, against the exact probability of each next state."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 from flint import arb
@@ -37,8 +36,9 @@ def transitions_check(
         raise TooCostlyError(f"one state has about {offspring.count_changes():.0e} next states.")
     probes = _probes(model, pilot)[: min(PROBES, affordable)]
     trials = min(options["runs"], MOST_TRIALS, max(FEWEST_TRIALS, MAX_BITS_WRITTEN // model.bits))
-    changed: dict[str, Any] = {**options, "start": list(map(tuple, probes.tolist()))}
-    steps = runs.trajectories(subject, 2, **changed | {"runs": trials * len(probes)})
+    starts = list(map(tuple, probes.tolist()))
+    changed: runs.Options = {**options, "start": starts, "runs": trials * len(probes)}
+    steps = runs.trajectories(subject, 2, **changed)
     before, after = (np.stack([x[:, time] for x in steps.counts], axis=1) for time in (0, 1))
 
     cells: list[tuple[str, int, int, float]] = []

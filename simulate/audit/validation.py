@@ -94,7 +94,7 @@ def validate(
         """Runs with a seed of their own, so that what they choose is independent of the rest."""
         own_seed = int(np.random.SeedSequence(seed).spawn(1)[0].generate_state(1, np.uint64)[0])
         steps = asked_horizon or max(SHORTEST_HORIZON, 2 * model.bits)
-        changed: dict[str, Any] = {**options, "runs": PILOT_RUNS, "seed": own_seed}
+        changed: runs.Options = {**options, "runs": PILOT_RUNS, "seed": own_seed}
         return runs.trajectories(model, steps, every=-(-steps // PILOT_SAMPLES), **changed)
 
     def steps() -> int:

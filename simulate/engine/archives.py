@@ -9,7 +9,7 @@ only if it outlives that pair. So following the current pair costs no time per b
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,8 @@ from simulate.functions.calls import Handle, real, unforeseen, whole
 from simulate.functions.rules import Recipe
 from simulate.functions.tiles import GOLDEN_RATIO
 
+Slots = NDArray[np.int32]
+
 # The columns of a group, and the counters of an archive.
 STATE, NAME, SIZE = range(3)
 GROUPS, STORED, NAMES, HELD, ITERATION, ENTRY = range(6)
@@ -38,7 +40,7 @@ NONE = -1
 # How an offspring stands to a member, or to all of them.
 DOMINATES, IS_DOMINATED, BOTH = 1, 2, 3
 FIRST_GROUPS = 8
-FIRST_BYTES, SMALL_BYTES = 1 << 16, 1 << 24
+FIRST_BYTES, LARGE_BYTES = 1 << 18, 1 << 27
 # Relations are remembered for a square of offspring with this side.
 MEMO_SIDE = 128
 
@@ -58,7 +60,7 @@ class Store(NamedTuple):
     current: Integers
     groups: Integers
     members: Integers
-    index: Integers
+    slots: Slots
     """A hash table of the rows of `members`, at most half full."""
     counters: Integers
 
@@ -97,7 +99,7 @@ def new_store(cells: Bytes, state: int, reading: Reading) -> Store:
     counters = np.array((0, 0, 1, NONE, 0, 0) if reading.starts_empty else (1, 0, 1, 0, 0, 0))
     rows = 4 << (FIRST_BYTES // (4 * current.nbytes + 256)).bit_length()  # a power of two
     members = np.empty((rows, 1 + len(current)), dtype=np.int64)
-    return Store(current, groups, members, np.full(2 * rows, NONE), counters)
+    return Store(current, groups, members, np.full(2 * rows, NONE, dtype=np.int32), counters)
 
 
 def follow(
@@ -112,65 +114,49 @@ def follow(
 
 def _with_room(store: Store) -> Store:
     """Drop the strings of deleted groups, and leave at least as much room as is in use."""
-    current, groups, members, index, counters = store
-    counters[STORED] = kept = _drop_deleted(members, counters[STORED], groups[: counters[GROUPS]])
-    if 2 * kept + 2 > len(members):
-        if members.nbytes > SMALL_BYTES:
+    current, groups, members, _, counters = store
+    live, roomier = groups[: counters[GROUPS]], members
+    if 2 * live[:, SIZE].sum() + 2 > len(members):
+        is_large = members.nbytes > LARGE_BYTES
+        if is_large:
             require_memory(3 * members.nbytes, "The archive", advice="run fewer steps")
-        grown = np.empty((2 * len(members), members.shape[1]), dtype=np.int64)
-        grown[:kept] = members[:kept]
-        members = grown
-    index = np.full(2 * len(members), NONE)
-    _enter_all(members, index, kept)
-    if counters[GROUPS] == len(groups):
+        # Rows take no memory until they are written.
+        roomier = np.empty((len(members) * (2 if is_large else 8), members.shape[1]), np.int64)
+    slots = np.full(2 * len(roomier), NONE, dtype=np.int32)
+    counters[STORED] = _move_live(members[: counters[STORED]], live, roomier, slots)
+    if len(live) == len(groups):
         groups = np.concatenate([groups, groups])
-    return Store(current, groups, members, index, counters)
+    return Store(current, groups, roomier, slots, counters)
 
 
 @kernel
-def _drop_deleted(members: Integers, rows: int, groups: Integers) -> int:
+def _move_live(members: Integers, groups: Integers, roomier: Integers, slots: Slots) -> int:
     kept = 0
-    for row in range(rows):
+    for row in range(len(members)):
         for group in range(len(groups)):
             if members[row, 0] == groups[group, NAME]:
-                for word in range(members.shape[1] * (kept < row)):
-                    members[kept, word] = members[row, word]
-                kept += 1
+                kept += _keep(members[row, 1:], roomier, slots, kept, groups[group, NAME])
                 break
     return kept
 
 
 @kernel
-def _enter(members: Integers, index: Integers, row: int) -> int:
-    """Add a row to the hash table and return 1, or return 0 if an equal row is there."""
-    mixed = 0
-    for word in range(members.shape[1]):
-        mixed += (members[row, word] ^ members[row, word] >> 32) * (GOLDEN_RATIO + 2 * word)
-    slot = ((mixed ^ mixed >> 29) * GOLDEN_RATIO >> 32) & (len(index) - 1)
-    while index[slot] != NONE:
+def _keep(strings: Integers, members: Integers, slots: Slots, row: int, name: int) -> int:
+    """Copy strings to a free row of a group and return 1, or return 0 if the group has them."""
+    members[row, 0] = mixed = name
+    for word in range(len(strings)):
+        members[row, 1 + word] = bits = strings[word]
+        mixed += (bits ^ bits >> 32) * (GOLDEN_RATIO + 2 * word)
+    slot = ((mixed ^ mixed >> 29) * GOLDEN_RATIO >> 32) & (len(slots) - 1)
+    while slots[slot] != NONE:
         word = 0
-        while word < members.shape[1] and members[index[slot], word] == members[row, word]:
+        while word < members.shape[1] and members[slots[slot], word] == members[row, word]:
             word += 1
         if word == members.shape[1]:
             return 0
-        slot = (slot + 1) & (len(index) - 1)
-    index[slot] = row
+        slot = (slot + 1) & (len(slots) - 1)
+    slots[slot] = row
     return 1
-
-
-@kernel
-def _enter_all(members: Integers, index: Integers, rows: int) -> None:
-    for row in range(rows):
-        _enter(members, index, row)
-
-
-@kernel
-def _keep(current: Integers, members: Integers, index: Integers, row: int, name: int) -> int:
-    """Copy the current strings to a free row of a group. Return 1, or 0 if the group has them."""
-    members[row, 0] = name
-    for word in range(len(current)):
-        members[row, 1 + word] = current[word]
-    return _enter(members, index, row)
 
 
 @inlined
@@ -192,6 +178,13 @@ def _relation(dominance: Handle, shift: int, member: int, offspring: int) -> int
 
 
 @inlined
+def _slot(offspring: int, shift: int, group: int) -> Any:
+    """Return a row of the memo. Nearby offspring get different ones, and so do different groups."""
+    place = (offspring >> shift) * MEMO_SIDE + (offspring & MEMO_SIDE - 1) + group * GOLDEN_RATIO
+    return np.uint64(place & MEMO_SIDE**2 - 1)
+
+
+@inlined
 def _regret(setting: Setting, state: int) -> float:
     return real(setting.regret, state >> setting.shift, 0, state >> setting.shift, 0)
 
@@ -201,7 +194,7 @@ def _offer(
     store: Store, dominance: Handle, shift: int, journal: Integers, entry: int, offspring: int
 ) -> None:
     """Offer the offspring of the iteration that begins at `entry`, and make its move."""
-    current, groups, members, index, counters = store
+    current, groups, members, slots, counters = store
     accepted, held, stored = journal[entry] & ACCEPTED, counters[HELD], counters[STORED]
     count, own, enters, held_stays = 0, NONE, DOMINATES, False
     for group in range(counters[GROUPS]):
@@ -214,7 +207,7 @@ def _offer(
             held_stays |= groups[count, NAME] == held
             count += 1
     if held_stays and (accepted or own != NONE):
-        stored += _keep(current, members, index, stored, held)
+        stored += _keep(current, members, slots, stored, held)
         held_stays = False
     held = held if held_stays else NONE
     _flip(current, journal, entry, 1)
@@ -225,7 +218,7 @@ def _offer(
         if accepted:
             held, groups[own, SIZE], enters = groups[own, NAME], 1, 0
     if enters:
-        added = _keep(current, members, index, stored, groups[own, NAME])
+        added = _keep(current, members, slots, stored, groups[own, NAME])
         groups[own, SIZE] += added
         stored += added
     _flip(current, journal, entry, 1 - accepted)
@@ -262,6 +255,19 @@ def _replay(
         follows = holds and count == 1  # the archive is the current pair
         uneventful = _uneventful(setting.offers_rejected, holds, follows)
         while step < len(path):
+            # Mostly one group dominates a single flip. This is the loop below, for that case alone.
+            member, stop = groups[0, STATE], min(sample_step, len(path) - 1)
+            while step < stop and count == 1 and not holds:
+                flags = journal[np.uint64(entry)]
+                offspring = path[np.uint64(step)] + changes[flags >> MOVE & 7]
+                slot = _slot(offspring, shift, 0)
+                if memo[slot, 0] != member or memo[slot, 1] != offspring << 2 | IS_DOMINATED:
+                    break
+                if flags & (LAST | IDLE) != LAST:
+                    break
+                position = flags >> POSITION
+                current[np.uint64(position >> 6)] ^= (flags & ACCEPTED) << (position & 63)
+                total, step, entry = total + least, step + 1, entry + 1
             state = offspring = path[np.uint64(step)]
             total += _regret(setting, state) if follows or count == 0 else least
             if step == sample_step:
@@ -281,8 +287,7 @@ def _replay(
                 to_all = _relation(setting.dominance, shift, state, offspring)
             while group < count:
                 member = groups[np.uint64(group), STATE]
-                slot = np.uint64((offspring >> shift) * MEMO_SIDE + (offspring & MEMO_SIDE - 1))
-                slot = (slot + np.uint64(group * 4129)) % np.uint64(MEMO_SIDE**2)
+                slot = _slot(offspring, shift, group)
                 if memo[slot, 0] != member or memo[slot, 1] >> 2 != offspring:
                     relation = _relation(setting.dominance, shift, member, offspring)
                     memo[slot, 0], memo[slot, 1] = member, offspring << 2 | relation

@@ -33,6 +33,11 @@ class Outcome(NamedTuple):
     samples: Integers
     running_totals: NDArray[np.float64]
 
+    def put(self, runs: slice | Integers, part: "Outcome | Batch") -> None:
+        """Enter the results of some runs."""
+        for name, array in self._asdict().items():
+            array[runs] = getattr(part, name)
+
 
 def require_room(runs: int, samples: int = 0) -> None:
     """Refuse a job whose results cannot fit in memory."""
@@ -72,8 +77,7 @@ def run(
                     (first, before), batch = pending.pop(future), future.result()
                     done += batch.progress - before
                     if batch.is_finished:
-                        for name, array in outcome._asdict().items():
-                            array[first : first + size] = getattr(batch, name)
+                        outcome.put(slice(first, first + size), batch)
                     else:
                         pending[pool.submit(batch.work)] = first, batch.progress
                 progress(min(done, len(runs)) if pending else round(done), len(runs))

@@ -59,7 +59,7 @@ def seeded(a: Any, b: Any, c: Any) -> Stream:
 def below(bound: Any, stream: Stream) -> tuple[Any, Stream]:
     """Return an exactly uniform integer below an unsigned bound of at most 2³².
 
-    Lemire, Fast random integer generation in an interval, 2019, doi:10.1145/3230636.
+    This is Lemire's method: multiply, and draw again in the rare case that would cause a bias.
     """
     while True:
         word, stream = next_word(stream)

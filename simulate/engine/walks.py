@@ -156,6 +156,12 @@ def _entry(position: Any, cell: Any) -> Any:
 
 
 @inlined
+def _remembered(codes: Bytes, state: int) -> Any:
+    """Return the code of a state if it is in the table, and otherwise 0."""
+    return np.int64(codes[np.uint64(state)] if len(codes) else 0)
+
+
+@inlined
 def _code(rules: Rules, state: int) -> tuple[int, int]:
     """Return the code of a state, and for how many more flips it is sure to stay the same."""
     i, j = counts_of(state, rules.shift)
@@ -176,7 +182,7 @@ def _flip_one(
     bits, remembers = np.uint64(rules.bits), len(codes) > 0
     changes = np.empty(4, dtype=np.int64)
     while True:
-        code, stop = np.int64(codes[np.uint64(state)] if remembers else 0), pause
+        code, stop = _remembered(codes, state), pause
         if code == 0:
             code, reach = _code(rules, state)
             if remembers:
@@ -228,7 +234,7 @@ def _flip_any(
     room = len(journal) - rules.max_flips
     has_shortcut = remembers and not (rules.is_random or rules.keeps_journal)
     while True:
-        code = np.int64(codes[np.uint64(state)] if remembers else 0)
+        code = _remembered(codes, state)
         if code == 0 and remembers:
             codes[np.uint64(state)] = code = _code(rules, state)[0]
         elif code == 0:

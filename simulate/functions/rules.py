@@ -5,8 +5,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache, partial, reduce
-from operator import add
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -119,7 +118,7 @@ def _accepted_flips(rule: Expr, n: int, strings: int) -> Function:
             for count in counts
             for possible, after in ((count < n, count + 1), (count > 0, count - 1))
         ]
-        return reduce(add, (flip * 2**bit for bit, flip in enumerate(flips)))
+        return sum((flip * 2**bit for bit, flip in enumerate(flips)), as_expr(0))
 
     with suppress(NotPolynomialError):
         return Native(code(lambda count: count), n, "with reach")

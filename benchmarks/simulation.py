@@ -1,0 +1,148 @@
+"""Runs on bit strings, beside a plain simulator in C and beside our own fastest case.
+
+Each ratio is one of iterations per second.
+"""
+
+import math
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import markov
+import simulate
+from benchmarks.jobs import Job, Work
+
+PLAIN_SIMULATOR = Path(__file__).parent / "baselines" / "plain_simulator.c"
+# The peers do this many runs of RLS-PD on BILINEAR* at n = 1000, whose mean T is 1858.2.
+PEER_RUNS = 50_000
+PEER_ITERATIONS = PEER_RUNS * 1858.2
+STEPS = 5 * 10**7
+
+
+def in_c() -> Work:
+    folder = tempfile.TemporaryDirectory()
+    program = Path(folder.name, "plain")
+    subprocess.run(["cc", "-O3", "-march=native", PLAIN_SIMULATOR, "-o", program], check=True)
+    command = [str(program), "1000", str(PEER_RUNS)]
+    return lambda: subprocess.run(command, check=True, capture_output=True, cwd=folder.name)
+
+
+def star(n: int, *shares: float) -> markov.Model:
+    return markov.RLSPD(markov.BilinearStar(n, *shares))
+
+
+def users_game(payoff: Any) -> markov.Model:
+    return markov.RLSPD(markov.Game(1000, payoff, target=(470, 520)))
+
+
+def built_in(runs: int = PEER_RUNS, workers: int = 1) -> Work:
+    return partial(simulate.hitting_times, star(1000), runs=runs, seed=1, workers=workers)
+
+
+def for_steps(model: Any, steps: int = 5 * 10**6) -> Work:
+    """Take exactly `STEPS` iterations, in runs whose target is out of reach."""
+    options: Any = {"runs": STEPS // steps, "seed": 1, "workers": 1}
+    return partial(simulate.hitting_times, model(), target="i < 0", max_steps=steps, **options)
+
+
+def call(name: str, model: Any, *arguments: Any, **options: Any) -> Work:
+    return partial(getattr(simulate, name), model(), *arguments, seed=1, **options)
+
+
+def beside_built_in(name: str, prepare: Any) -> Job:
+    scale = STEPS / PEER_ITERATIONS
+    return Job(
+        name, prepare, peer=built_in, peer_name="the built-in rate", peer_scale=scale, speedup=0.2
+    )
+
+
+def saved_runs(runs: int) -> Work:
+    folder = tempfile.TemporaryDirectory()
+    times = simulate.hitting_times(star(200, 0.45, 0.6), runs=runs, seed=1).times
+    rows = "".join(f"{run},{time}\n" for run, time in enumerate(times.tolist()))
+    Path(folder.name, "runs.csv").write_text(f"run,runtime\n{rows}")
+    return lambda: simulate.validate_times(
+        star(200, 0.45, 0.6), simulate.read_runtimes(Path(folder.name, "runs.csv"))
+    )
+
+
+SLOWER_CASES = {
+    "a user's payoff": partial(users_game, lambda i, j: (i - 470) * (j - 520) ** 3),
+    "a payoff that cannot be traced": partial(
+        users_game, lambda i, j: math.atan(i - 470) * (j - 520)
+    ),
+    "ea-pd": lambda: markov.EAPD(markov.BilinearStar(1000, 0.52, 0.47)),
+}
+OFF_CENTRE = partial(star, 1000, 0.52, 0.47)
+
+JOBS = [
+    Job("RLS-PD on BILINEAR*, n = 1000, one core", built_in, peer=in_c, peer_name="C", speedup=3),
+    Job(
+        "the same on two cores",
+        partial(built_in, 10 * PEER_RUNS, workers=2),
+        peer=partial(built_in, 10 * PEER_RUNS),
+        peer_name="one core",
+        speedup=1.7,
+    ),
+    Job(
+        "n = 1e6, alpha = 0.41, beta = 0.62, one core",
+        partial(for_steps, partial(star, 10**6, 0.41, 0.62), 25 * 10**6),
+        peer=in_c,
+        peer_name="C at n = 1000",
+        peer_scale=STEPS / PEER_ITERATIONS,
+        speedup=1,
+        megabytes=500,
+    ),
+    *(
+        beside_built_in(f"{name}, n = 1000", partial(for_steps, model))
+        for name, model in SLOWER_CASES.items()
+    ),
+    *(
+        beside_built_in(
+            f"archive over {horizon:.0e} steps, {offered} offspring, n = 1000",
+            partial(
+                call,
+                "archive",
+                OFF_CENTRE,
+                horizon,
+                offered=offered,
+                runs=STEPS // horizon,
+                workers=1,
+            ),
+        )
+        for horizon, offered in ((10**5, "accepted"), (10**5, "every"), (10**7, "accepted"))
+    ),
+    Job("ea-pd, n = 1e6", partial(for_steps, lambda: markov.EAPD(markov.BilinearStar(10**6)))),
+    Job(
+        "metropolis, n = 1e4",
+        partial(for_steps, lambda: markov.Metropolis(markov.OneMax(10**4), 9)),
+    ),
+    Job("RLS-PD, n = 1e7", partial(for_steps, partial(star, 10**7, 0.41, 0.62), STEPS)),
+    Job(
+        "1e9 steps of occupation",
+        partial(call, "occupation", OFF_CENTRE, "M > 9", 5 * 10**8, runs=2),
+    ),
+    Job("1e7 steps of regret", partial(call, "regret", OFF_CENTRE, 5 * 10**6, runs=2)),
+    Job("1e9 steps of regret", partial(call, "regret", OFF_CENTRE, 5 * 10**8, runs=2)),
+    Job("1e6 runs, n = 20", partial(call, "hitting_times", partial(star, 20, 0.4), runs=10**6)),
+    Job("rewards, n = 1000", partial(call, "rewards", OFF_CENTRE, "M", runs=10**4)),
+    Job(
+        "100 trajectories of 1e5 steps", partial(call, "trajectories", OFF_CENTRE, 10**5, runs=100)
+    ),
+    *(
+        Job(f"validate, n = {n}", partial(call, "validate", partial(star, n, 0.52, 0.47)))
+        for n in (100, 1000, 10_000)
+    ),
+    *(
+        Job(f"audit a file of {runs:.0e} runs", partial(saved_runs, runs))
+        for runs in (10**3, 10**6)
+    ),
+    *(
+        Job(f"driftlab simulate --n {n}", command=f"simulate --n {n} --alpha 0.47 --seed 1")
+        for n in (100, 1000, 10_000)
+    ),
+    Job("driftlab simulate --save", command="simulate --n 100 --runs 1e6 --save {tmp}/runs.csv"),
+    Job("driftlab validate --n 100", command="validate --n 100 --alpha 0.47 --seed 1"),
+]
