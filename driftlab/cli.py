@@ -16,6 +16,7 @@ from driftlab.commands import (
     mmo,
     occupation,
     regret,
+    reproduce,
     simulate,
     structure,
     validate,
@@ -45,6 +46,7 @@ app.command("validate", epilog=validate.EXAMPLE)(validate.validate)
 app.command("drift", epilog=drift.EXAMPLE)(drift.drift)
 app.command("verify", epilog=verify.EXAMPLE)(verify.verify)
 app.command("audit", epilog=audit.EXAMPLE)(audit.audit)
+app.command("reproduce", epilog=reproduce.EXAMPLE)(reproduce.reproduce)
 app.add_typer(mmo.app, name="mmo")
 
 

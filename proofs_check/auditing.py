@@ -58,7 +58,8 @@ class Finding:
     touches: tuple[str, ...] = ()
     """For a fault, the numbered statements whose printed proofs rest on it."""
 
-    def __repr__(self) -> str:
+    def details(self) -> dict[str, str]:
+        """Return what there is to say besides the verdict, under short labels."""
         repair = self.repair
         details = {
             "evidence": self.evidence,
@@ -69,7 +70,10 @@ class Finding:
             "so": self.consequence,
             "touches": ", ".join(self.touches),
         }
-        lines = (f"  {label + ':':<10}{text}" for label, text in details.items() if text)
+        return {label: text for label, text in details.items() if isinstance(text, str) and text}
+
+    def __repr__(self) -> str:
+        lines = (f"  {label + ':':<10}{text}" for label, text in self.details().items())
         return "\n".join([f"{self.id} {self.verdict}: {self.claim}", *lines])
 
 
@@ -100,14 +104,18 @@ class Audit:
     def graph(self) -> "networkx.DiGraph[str]":
         """Return the claims, with an edge from each to those that rest on it.
 
-        Each node has a `verdict`, which is None outside this audit, and `touched`: whether it
-        rests on a refuted claim. `statement` names the numbered statement that it is part of.
+        Each node has a `verdict`, which is None outside this audit, and `exposed`: whether it
+        rests on a refuted claim, with no proof on the way that stands by itself.
+        `statement` names the numbered statement that it is part of.
         """
+        import networkx
+
         graph = _dependencies().copy()
-        touched = {id for fault in self.faults for id in _resting_on(fault.id)}
+        unproved = graph.subgraph(set(graph) - {x.id for x in self if x.verdict == "proved"})
+        exposed = {id for fault in self.faults for id in networkx.descendants(unproved, fault.id)}
         for id, attributes in graph.nodes.items():
             verdict = self.findings[id].verdict if id in self.findings else None
-            attributes.update(verdict=verdict, touched=id in touched, statement=_statement(id))
+            attributes.update(verdict=verdict, exposed=id in exposed, statement=_statement(id))
         return graph
 
     def __repr__(self) -> str:
