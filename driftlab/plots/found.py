@@ -55,7 +55,7 @@ def _line(axes: Axes, found: Found) -> None:
     axes.errorbar(found.x[:, 0], found.f_eff, 2 * found.stderr, fmt="none", ecolor="black")
     axes.plot(found.x, found.f_eff, **DESIGN)
     if len(found.local.x):
-        axes.plot(found.local.x, found.local.f_eff, **dict(LOCAL, clip_on=True))
+        axes.plot(found.local.x, found.local.f_eff, **LOCAL)[0].set_clip_on(True)
     if (floor := _floor(values)) > values.min():
         axes.set_ylim(floor, values.max() + (values.max() - floor) / 20)
     axes.set(xlabel="$x$", xlim=found.bounds[0])

@@ -5,7 +5,7 @@ exact mean plus a sampled mean of f less the interpolant, so it is unbiased what
 """
 
 import math
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,8 @@ class Grid:
         """Halve the panels whose error matters most. Say whether any was worth its price."""
         doubt = self.doubt.scan(self.designs)
         contenders = _around(self.heights + 2 * doubt + self.drops >= self.heights.max())
+        # Each summit that may be global will need checks of its own.
+        reserve = min(max(reserve, LEAST_CHECKS * ndimage.label(contenders)[1]), 3 * reserve)
         reach = []
         for axis, designs, rows in zip(self.axes, self.designs, contenders.nonzero(), strict=True):
             chances = np.diff(axis.levels(designs[np.unique(rows)]))
@@ -126,7 +128,8 @@ class Grid:
         triangle, order = linalg.qr(known, mode="r", pivoting=True)
         rank = np.count_nonzero(np.abs(triangle.diagonal()) > rounding)
         lines, is_read = np.empty(points.shape[:2]), np.zeros(length, dtype=bool)
-        if 0 < rank <= min(known.shape) / 6:
+        # Beside a huge penalty, all else would pass for rounding.
+        if 0 < rank <= min(known.shape) / 6 and rounding < 32 * self.tolerance:
             # The pivots fix the combination. Their neighbours and a few other nodes test it.
             pivots, basis = order[:rank], triangle[:rank, np.argsort(order)]
             is_read[[*pivots, *pivots - 1, *self.part.rng.integers(length, size=3)]] = True
@@ -178,20 +181,8 @@ def solve_on_grid(part: Part) -> Peaks:
     for _ in range(MAX_ROUNDS):
         if not grid.refine(reserve):
             break
-    x = grid.summits()[: max(part.left // LEAST_CHECKS, 1)]
-    heights, doubts = grid.surface.effective(x), grid.doubt.effective(x) + 10 * grid.tolerance
-    # Those that may be global share the checks, but for the few that local optima get.
-    hopeful = heights + doubts >= heights[0] - doubts[0]
-    local = np.flatnonzero(~hopeful)[: min(part.left // (3 * LEAST_CHECKS), LOCAL_PEAKS)]
-    x, counts = (
-        np.vstack([x[hopeful], x[local]]),
-        [part.left // 3 // max(len(local), 1)] * len(local),
-    )
-    counts = [(part.left - sum(counts)) // hopeful.sum()] * hopeful.sum() + counts
-    estimates = [
-        _estimate(grid, *job) for job in zip(x, np.minimum(counts, MAX_CHECKS), strict=True)
-    ]
-    value, stderr, correction = np.array(estimates).T
+    x, counts = _share_checks(grid)
+    value, stderr, correction = np.array(list(map(partial(_estimate, grid), x, counts))).T
     # Where the surface is wrong, so is the place of its summit, which costs about as much.
     slack = 3 * stderr + np.abs(correction) + np.minimum(grid.doubt.effective(x), grid.scale / 1e4)
     best = np.argmax(value - slack)
@@ -200,6 +191,20 @@ def solve_on_grid(part: Part) -> Peaks:
     if points := LANDSCAPE_POINTS.get(part.objective.d):
         landscape = grid.top + grid.surface.scan([np.linspace(0, 1, points)] * part.d)
     return Peaks(x, value, stderr, is_global, landscape).ranked()
+
+
+def _share_checks(grid: Grid) -> tuple[Floats, Ints]:
+    """Return the summits to check, and how often. All that may be global come first."""
+    left, x = grid.part.left, grid.summits()
+    heights, doubts = grid.surface.effective(x), grid.doubt.effective(x) + 10 * grid.tolerance
+    may_lead = heights + doubts >= heights[0] - doubts[0]
+    hopeful = x[may_lead][: max(left // LEAST_CHECKS, 1)]
+    spare = max(min(left // 3, left - LEAST_CHECKS * len(hopeful)), 0)
+    local = x[~may_lead][: min(spare // LEAST_CHECKS, LOCAL_PEAKS)]
+    shares = (left - spare, spare) if len(local) else (left, 0)
+    sizes = len(hopeful), len(local)
+    counts = np.repeat(shares // np.maximum(sizes, 1), sizes)
+    return np.vstack([hopeful, local]), np.minimum(counts, MAX_CHECKS)
 
 
 def _estimate(grid: Grid, x: Floats, count: int) -> tuple[float, float, float]:

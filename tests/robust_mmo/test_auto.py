@@ -255,3 +255,13 @@ def test_the_figure_needs_no_model_and_hides_a_penalty():
 
     assert driftlab.plot(solve(f, 1, method=sampling)).axes[0].get_ylim()[0] > -1
     assert driftlab.plot(solve(f, 2, method=sampling)).axes[0].collections[0].norm.vmin > -1
+
+
+def test_a_penalty_does_not_pass_for_a_low_rank():
+    found = solve(lambda x: np.where(x[:, 0] > 0.8, -1e30, bump(x, 0.4, 0.1)), 2, budget=10_000)
+    assert found.x == pytest.approx(np.full((1, 2), 0.4), abs=1e-5)
+
+
+def test_a_small_budget_saves_checks_for_every_equal_optimum():
+    found = solve(lambda x: np.sin(5 * np.pi * x[:, 0]) ** 2, 1, budget=200)
+    assert np.sort(found.x[:, 0]) == pytest.approx([0.1, 0.3, 0.5, 0.7, 0.9], abs=1e-4)
