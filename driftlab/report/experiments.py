@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 from matplotlib.colors import CenteredNorm
+from numpy.typing import NDArray
 
 import markov
 import simulate
@@ -29,8 +30,8 @@ def section(scale: Scale, seed: int) -> Section:
         f"Markov chain. The {RUNS} runs beside them use real bit strings and never read that "
         f"chain, so agreement is evidence for both. Their seed is {seed}."
     )
-    parts = [*hitting_times(scale, seed), *distances(scale, seed), *drifts(seed)]
-    return Section("The experiments on RLS-PD", [introduction, *parts])
+    figures = (*hitting_times(scale, seed), *distances(scale, seed), *drifts(seed))
+    return Section("The experiments on RLS-PD", [introduction, *figures])
 
 
 def hitting_times(scale: Scale, seed: int) -> tuple[Picture, Table]:
@@ -91,6 +92,7 @@ def distances(scale: Scale, seed: int) -> tuple[Picture, Table]:
         for share, label in ((0.25, "exact quartiles"), (0.75, None)):
             axes.plot(runs.times, exact[share], "k--", lw=0.7, label=label)
         axes.set(title=name, xlabel="iterations", ylim=(0, None))
+        axes.locator_params(axis="x", nbins=5)
         axes.legend(ncols=2)
         rows += [
             {"problem": name, "iterations": int(runs.times[k])}
@@ -132,6 +134,7 @@ def drifts(seed: int) -> tuple[Picture, Table]:
         ):
             image = axes.imshow(values.T, "RdBu", colouring, origin="lower", extent=extent)
             axes.set(title=f"{name}, {kind}", xlabel="i", ylabel="j", facecolor="0.8")
+            axes.locator_params(integer=True, nbins=5)
             axes.label_outer()
         close = np.abs(mean - exact)[often] <= 2 * error[often] + 1e-12
         rows.append(
@@ -150,7 +153,7 @@ def drifts(seed: int) -> tuple[Picture, Table]:
     )
 
 
-def _observed_drift(runs: simulate.Trajectories) -> list["np.typing.NDArray[np.float64]"]:
+def _observed_drift(runs: simulate.Trajectories) -> list[NDArray[np.float64]]:
     """Return each state's visits, and the mean and standard error of the fall in M from it."""
     shape = runs.model.problem.shape
     states = np.ravel_multi_index(runs.counts, shape)[:, :-1].ravel()

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from pathlib import Path
+from typing import Any
 
 import robust_mmo
 from driftlab import robust_tables
@@ -55,7 +56,6 @@ def results(
         )
     study = robust_mmo.load_study(*(folder / name for name in STUDIES))
     rows, summary = study.rows(), robust_tables.summary_table(study)
-    tables = {name: robust_tables.result_table(rows, name) for name in ("3", "4", "5", "f1")}
     return Section(
         "The robust study",
         [
@@ -66,9 +66,18 @@ def results(
             Table("robust-summary", summary.title, summary.rows, study.summary()),
             Picture.of(plot(study), "robust-convergence", "The best design found, by evaluations."),
             Heading("The paper's tables"),
-            *(Table(f"robust-table-{name}", own.title, own.rows) for name, own in tables.items()),
+            *(_result_table(rows, name) for name in ("3", "4", "5", "f1")),
         ],
     )
+
+
+def _result_table(rows: list[dict[str, Any]], name: str) -> Table:
+    table, measure = robust_tables.result_table(rows, name), robust_tables.TABLES[name][0]
+    kept = [
+        key for key in rows[0] if key in ("problem", "d", "snapshot", "algorithm") or measure in key
+    ]
+    data = [{key: row[key] for key in kept} for row in rows]
+    return Table(f"robust-table-{name}", table.title, table.rows, data)
 
 
 def _has(problem: robust_mmo.Problem, d: int) -> bool:
