@@ -92,8 +92,8 @@ def pynmmso_on_every_instance() -> Work:
     return lambda: [run() for run in runs]
 
 
-def estimates(d: int, archive: int) -> Work:
-    """Fill an archive around a few peaks, and time a hundredth as many estimates on top."""
+def estimates(d: int, archive: int, count: int) -> Work:
+    """Fill an archive around a few peaks, and time `count` estimates on top of it."""
     import numpy as np
 
     import robust_mmo
@@ -111,7 +111,7 @@ def estimates(d: int, archive: int) -> Work:
 
     designs = rng.choice([0.1, 0.5, 0.9], (archive, d)) + rng.normal(0, 0.01, (archive, d))
     estimate(designs[: archive // 2])
-    later = iter(np.split(designs[archive // 2 :], 50))
+    later = iter(np.split(designs[archive // 2 :], archive // 2 // count))
     return lambda: estimate(next(later))
 
 
@@ -177,11 +177,10 @@ JOBS = [
     ),
     *(
         Job(
-            f"ASA, d = {d}, {archive // 100} estimates on an archive of {archive}",
-            partial(estimates, d, archive),
-            peer=partial(estimates, d, archive // 10),
+            f"ASA, d = {d}, {archive // 1000} estimates on an archive of {archive}",
+            partial(estimates, d, archive, archive // 1000),
+            peer=partial(estimates, d, archive // 10, archive // 1000),
             peer_name="a tenth of the archive",
-            peer_scale=10,
             speedup=0.5,
         )
         for d in (1, 2)
