@@ -36,7 +36,7 @@ def drift_field(
         raise InputError("A chain needs --potential: one of its rewards, or a formula in s.")
     if table or at is not None:
         refuse("does not go with --at or --table", where=where, target=options.target)
-    function, fields = potential or "M", []
+    function, fields = potential or "M", list["markov.DriftField"]()
 
     def tabulate(case: Case, progress: Progress) -> "markov.DriftField":
         return markov.drift_field(case.source, function, numbers.exact, progress)

@@ -60,7 +60,7 @@ def for_each(
 ) -> list[tuple[Row, Outcome]]:
     """Solve all cases under one progress bar, and add each case's labels to its results'."""
     with progress_bar("Solving") as overall:
-        found = []
+        found: list[tuple[Row, Outcome]] = []
         for index, case in enumerate(cases):
             progress = progress_of(index, cases, overall)
             found += [({**case.labels, **own}, result) for own, result in solve(case, progress)]

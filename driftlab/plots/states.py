@@ -53,12 +53,9 @@ def draw_table(table: markov.StateTable, outline: Any = None, zoom: int | None =
     keys = [Patch(color=NEVER, label="infinite")] if table.infinite[view].any() else []
     if inside is not None:
         name = literal(outline) if isinstance(outline, str) else "the set"
-        style = {
-            "color": COLOURS[1],
-            "fill": heights.ndim == 1,
-            "alpha": 1 - 0.8 * (heights.ndim == 1),
-        }
-        keys.append(Patch(label=name if heights.ndim == 1 else f"border of {name}", **style))
+        area = Patch(color=COLOURS[1], alpha=0.2, label=name)
+        border = Patch(color=COLOURS[1], fill=False, label=f"border of {name}")
+        keys.append(area if heights.ndim == 1 else border)
     if keys:
         figure.legend(handles=keys, loc="outside lower center", ncols=2)
     return figure
@@ -85,10 +82,10 @@ def draw_drift(field: markov.DriftField, zoom: int | None = None) -> Figure:
         figure.legend(handles=[key], loc="outside lower center")
     stride = max(1, round(len(values[view]) / ARROWS))
     coarse = tuple(slice(part.start + stride // 2, part.stop, stride) for part in view)
-    places = (counts[coarse] for counts in np.indices(values.shape))
+    places = np.indices(values.shape)[:, *coarse]
     moves = [move[coarse] for move in field.motion]
     if (longest := float(np.hypot(*moves).max())) > 0:
-        lengths = {"angles": "xy", "scale_units": "xy", "scale": longest / stride / 0.9}
+        lengths: Any = {"angles": "xy", "scale_units": "xy", "scale": longest / stride / 0.9}
         axes.quiver(*places, *moves, pivot="mid", width=0.004, color="#222222", **lengths)
     return figure
 

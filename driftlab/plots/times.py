@@ -10,7 +10,7 @@ import markov
 from driftlab.plots.canvas import COLOURS, literal, new_figure
 from driftlab.plots.labels import label_of, powers_of_ten, title_and_names
 from driftlab_base import InputError
-from markov.chains.vectors import Floats
+from markov.chains.vectors import Floats, Integers
 
 # More points than this make a file large and a line no smoother.
 MAX_DRAWN_POINTS = 4000
@@ -80,13 +80,13 @@ def add_curves(axes: Axes, curves: markov.Curves, colour: str, name: str | None 
     line(curves.mean, name or "mean", "-")
     while len(levels) > 1 and levels[0] < 0.5 < levels[-1]:
         low, high = levels.pop(0), levels.pop()
-        band = (curves.quantiles[level][kept] for level in (low, high))
+        lower, upper = (curves.quantiles[level][kept] for level in (low, high))
         label = None if name else f"quantiles {low:g} to {high:g}"
-        axes.fill_between(times, *band, color=colour, alpha=0.2, linewidth=0, label=label)
+        axes.fill_between(times, lower, upper, color=colour, alpha=0.2, linewidth=0, label=label)
     for level in levels:
         label = "median" if level == 0.5 else f"{level:g}-quantile"
         line(curves.quantiles[level], None if name else label, "--" if level == 0.5 else ":")
 
 
-def _thinned(count: int) -> "np.typing.NDArray[np.intp]":
+def _thinned(count: int) -> Integers:
     return np.unique(np.linspace(0, count - 1, min(count, MAX_DRAWN_POINTS)).astype(np.intp))

@@ -53,9 +53,9 @@ def saddle_points(model: Source, start: Start, progress: Progress) -> Any:
 
 
 def _dominates(ranks: NDArray[np.int64], one: Any, other: Any) -> Mask:
-    return np.logical_and(
-        ranks[one[0], other[1]] >= ranks[one], ranks[one] >= ranks[other[0], one[1]]
-    )
+    holds: Mask = ranks[one[0], other[1]] >= ranks[one]
+    holds &= ranks[one] >= ranks[other[0], one[1]]
+    return holds
 
 
 def _check_no_ties(chain: DerivedChain, ranks: NDArray[np.int64], live: Mask) -> None:

@@ -110,6 +110,8 @@ def curves(
             raise InputError(
                 f"A quantile must lie between 1e-8 and 1 - 1e-8, not at {short_text(share)}."
             )
+    if isinstance(of, str) and of in getattr(source, "averaged_rewards", ()):
+        shares = []  # only the mean of a reward on transitions is known
     is_regret = isinstance(source, Model) and isinstance(of, str) and of.strip() == "regret"
     if isinstance(source, Model) and isinstance(of, str) and not is_regret:
         source.problem.formula(of)  # refuses it before any chain is built
@@ -171,6 +173,7 @@ def _columns(
         for stretch in stretches:
             means, rounding, lost = levels.means(stretch)
             moments = np.array([means, (rounding + lost) * 1.001, lost]) / SCALE
+            moments[1] += UNDERFLOW * levels.size
             parts.append(np.concatenate([moments, *levels.quantiles(stretch, masses)]))
         return np.concatenate(parts, axis=1)
 

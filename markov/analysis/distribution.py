@@ -15,6 +15,7 @@ from driftlab_base import InputError, Progress, silent
 from markov.analysis.answers import Answer, at_start, steps_text
 from markov.analysis.step import CHEAP_WORK, MAX_POINTS, MAX_TIME, read_time, refuse_work
 from markov.analysis.tails import Tails
+from markov.analysis.walk import FORWARD
 from markov.chains import graph
 from markov.chains.questions import Question, answer, pose
 from markov.chains.starts import Source
@@ -163,9 +164,9 @@ def distribution(
     def compute(question: Question) -> Distribution:
         tails = Tails(question, progress)
         listed = np.arange(len(steps)) if isinstance(steps, range) else np.array(steps)
-        details = {"times": listed, "source": source}
+        details: dict[str, Any] = {"times": listed, "source": source}
         if isinstance(steps, range) and (both := tails.up_to(steps[-1])):
-            return Distribution(below=both[0], above=both[1], method="forward stepping", **details)
+            return Distribution(below=both[0], above=both[1], method=FORWARD, **details)
         above = _at_each(tails, steps, survival=True)
         if lower_tail or exact:
             below = _at_each(tails, steps, survival=False)
@@ -238,7 +239,8 @@ class _Search:
             tail = self.tail(time, is_upper).ball
             return bound - tail if is_upper else tail - bound
 
-        details = {"quantity": f"{short_text(level)}-quantile of T", "source": self.question.source}
+        name = f"{short_text(level)}-quantile of T"
+        details: dict[str, Any] = {"quantity": name, "source": self.question.source}
         is_reached = cache(lambda: self._is_reached(level))
         high = 0
         while level == 1 or not excess(high) >= 0:

@@ -125,8 +125,9 @@ def drift_at(source: Source, potential: Any, state: Any, exact: bool = False) ->
         for child, chance in ({parent: Fraction(0)} | transitions(source, parent)).items()
     ]
     details: dict[str, Any] = {"quantity": _name(potential), "method": METHOD, "asked": asked}
-    if all(isinstance(value, Fraction) for _, value in terms):
-        drift = Fraction(sum(weight * value for weight, value in terms))
+    fractions = [weight * value for weight, value in terms if isinstance(value, Fraction)]
+    if len(fractions) == len(terms):
+        drift = sum(fractions, Fraction(0))
         return Result(
             ball=exact_ball(drift), exact=drift if exact else None, source=source, **details
         )

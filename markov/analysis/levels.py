@@ -4,7 +4,7 @@ import numpy as np
 
 from markov.analysis.step import UNDERFLOW, in_units
 from markov.analysis.walk import Stretch
-from markov.chains.vectors import Floats, Integers, Vector
+from markov.chains.vectors import UPWARDS, Floats, Integers, Vector
 
 
 class Levels:
@@ -23,6 +23,9 @@ class Levels:
             self.radii += UNDERFLOW
         self.size = float((np.abs(self.values) + self.radii).max())
         """A bound on the absolute values."""
+        # Within their errors, the levels may lie in another order.
+        self._greatest = np.maximum.accumulate(self.values + 2 * self.radii)
+        self._least = np.minimum.accumulate((self.values - 2 * self.radii)[::-1])[::-1]
 
     def means(self, stretch: Stretch) -> tuple[Floats, Floats, Floats]:
         """Return each step's mean, its error from rounding, and its error from lost mass."""
@@ -45,8 +48,9 @@ class Levels:
             margin = 2 * stretch.rounding * mass + stretch.lost
             low = levels[_count_less(below, mass - margin) + (mass > margin)]
             high = levels[_count_less(below, mass + margin) + 1]
-            gap = self.values[high] - self.values[low]
-            found[:, number] = self.values[low], gap + np.maximum(self.radii[low], self.radii[high])
+            value = self.values[low]
+            gap = np.maximum(self._greatest[high] - value, value - self._least[low])
+            found[:, number] = value, gap * UPWARDS
         return found[0], found[1]
 
 

@@ -14,7 +14,7 @@ from flint import arb
 
 from driftlab_base import Progress
 from markov.analysis.answers import Answer, at_start, live_states
-from markov.analysis.step import MAX_WORK, TOLERANCE, Step
+from markov.analysis.step import MAX_POINTS, MAX_WORK, TOLERANCE, Step
 from markov.analysis.walk import Walk, unscaled
 from markov.chains.questions import Question
 from markov.chains.vectors import Balls, Floats, Vector
@@ -112,12 +112,12 @@ class Mixing:
                 Balls.of([1]).placed(anchors, question.chain.size),
                 min(most, horizon // 2),
             )
-        if start is None:
-            return None
+        if start is None or (8 * self.times.max() > horizon > MAX_POINTS / 100):
+            return None  # the chain does not mix in time, and other methods do better
         walk = Walk(Step(question.chain, live_states(question)), start)
         if question.stops:
             walk.absorb(question.target)
-        if most < 1 or most * walk.entries > MAX_WORK:
+        if not 1 <= most <= 8 * MAX_POINTS or most * walk.entries > MAX_WORK:
             return None
         for _ in walk.run(most, self.progress):
             distance = unscaled(walk.distance_to_limit(self.times))

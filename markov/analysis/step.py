@@ -53,7 +53,7 @@ class Step:
         stay = 1 - exits
         radius = (chain.moves.errors + summing) * exits + UNIT * np.abs(stay)
         if (restless := live & (stay < LAZY)).any():
-            accurate = chain.stay()[restless].floats()
+            accurate = chain.stay().enclosed()[restless].floats()
             stay[restless], radius[restless] = accurate
         self.stay = np.maximum(stay, 0)
         is_relative = (radius <= RELATIVE * stay) & (stay > 0)

@@ -10,6 +10,7 @@ from scipy.sparse import csgraph
 
 from driftlab_base import Progress
 from markov.analysis.answers import Answer, at_start, between
+from markov.analysis.backward import Powers
 from markov.analysis.poisson import Mixing
 from markov.analysis.step import (
     ACCEPTABLE,
@@ -88,7 +89,8 @@ class Stepped:
             return arb(0)
         middle = min(int(np.count_nonzero(mass > np.sqrt(mass[0]) * np.sqrt(mass[last]))), last - 1)
         rate = (arb(mass[last]) / mass[middle]).log() / (last - middle)
-        return (unscaled(mass[last]) * (rate * (time - last)).exp() / 1000).mid()
+        guess: arb = unscaled(mass[last]) * (rate * (time - last)).exp() / 1000
+        return guess.mid()
 
     def _tails(self, record: Floats) -> tuple[Balls, Balls]:
         *masses, rounding, lost = record.T
@@ -118,9 +120,8 @@ class Tails:
         self.question, self._progress, self._delay = question, progress, delay
         self._floor, self._live = arb(floor), question.reached & ~question.target
         self._kind = arithmetic(question.exact)
-        whole = np.count_nonzero(self._live) * (
-            1 + len(question.chain.moves.heads) / len(self._live)
-        )
+        self._size, chain = int(np.count_nonzero(self._live)), question.chain
+        whole = self._size * (1 + len(chain.moves.heads) / chain.size)
         self._first_try = max(CHEAP_WORK, FIRST_TRY * whole)
         self._stepped: Stepped | None = None
         self._tables: dict[bool, Tables] = {}
@@ -148,7 +149,8 @@ class Tails:
     def _forward(self, time: int, survival: bool) -> Answer | None:
         """Walk, again with less leak while that matters, unless the backward way is cheaper."""
         while stepped := self._stepped:
-            if not stepped.reaches(time, self._first_try):
+            squaring = Powers.work(self._size, time)
+            if not stepped.reaches(time, min(self._first_try, max(squaring, CHEAP_WORK / 30))):
                 in_all = (
                     stepped.walk.work + min(time - stepped.steps, 10**30) * stepped.walk.entries
                 )

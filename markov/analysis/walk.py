@@ -39,6 +39,8 @@ LEAK = SCALE * 2.0**-57
 LEAK_OF_MEANS = LEAK / 64
 LEAST_LEAK = 2.0**-980
 SUMS_PER_CALL = 2**17
+# What the records of one step cost, however small the window.
+STEP_WORK = 300
 # A window has a margin of this many moves, so that it lasts about as many steps as it costs.
 MARGINS = (8, 128)
 WINDOW_LIFE = (128, 1024)
@@ -81,7 +83,8 @@ class Walk:
         self.rounding = compound(0, (radii[is_relative] / self.mass[is_relative]).max(initial=0))
         self.lost = 2 * radii[~is_relative].sum() + UNDERFLOW * len(radii)
         self.work = 0.0
-        self.entries = 16 + int((self.mass > leak).sum() * (1 + step.rates.nnz // step.size))
+        self._vectors = self.mass, self.mass
+        self.entries = STEP_WORK + int((self.mass > leak).sum() * (1 + step.rates.nnz // step.size))
         """The multiplications in one step, at present."""
         self._margin, self._age, self._is_stale = 2 * MARGINS[0], WINDOW_LIFE[0], True
         self._reach = np.zeros(step.size)
@@ -113,13 +116,13 @@ class Walk:
         room = min(WORK_PER_CALL // self.entries, SUMS_PER_CALL // len(self._ends))
         wanted = max(1, min(most, room, WINDOW_LIFE[1] + self.time // 4))
         sums, last = np.zeros((wanted, len(self._ends))), np.empty((wanted, 2))
-        steps = kernels.multiply(self._matrix, *self._vectors, sums, last, self.leak)
+        x, y = self._vectors
+        steps = kernels.multiply(self._matrix, x, y, sums, last, self.leak)
         self._is_stale = steps < wanted
         if steps == 0 and self._age > 0:
             return self.advance(most)
         steps = max(steps, 1)  # a new window has room for all but traces of its first step
-        if steps % 2:
-            self._vectors = self._vectors[1], self._vectors[0]
+        self._vectors = (y, x) if steps % 2 else (x, y)
         self.mass, before = self._vectors[0][:-2], sums[:steps, :-1]
         absorbed, leaked = last[:steps].T
         neglected = self._neglected * before[0].sum() + self.entries * UNDERFLOW
@@ -187,7 +190,7 @@ class Walk:
             self._margin = max(self._margin // 2, MARGINS[0])
         rates, least = self.step.rates, self.leak / 64
         heavy = self.mass >= least
-        size = np.count_nonzero(heavy)
+        size = int(np.count_nonzero(heavy))
         self._queue[:size] = self.states[heavy]
         self._reach[self._queue[:size]] = self.mass[heavy]
         graph = self._starts, rates.indices.astype(np.int32, copy=False), rates.data
@@ -230,7 +233,7 @@ class Walk:
         roundings = max(2, terms[:-2].max(initial=0)) + 1
         self._rounding = compound(self.step.errors[states].max(initial=0), UNIT, roundings)
         self._summing = compound(0, UNIT, 2 * size + int(terms[-2]))
-        self.entries = size + int(incoming.nnz) + 16
+        self.entries = size + int(incoming.nnz) + STEP_WORK
 
 
 def unscaled(mass: float, error: float = 0.0) -> arb:
