@@ -1,5 +1,9 @@
 """What the graph of moves decides by itself: who reaches whom, and which sets are never left."""
 
+import random
+from bisect import bisect
+from collections import Counter
+from itertools import accumulate
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,6 +12,7 @@ from scipy.sparse import csgraph, csr_array
 from markov.chains.chain import Chain
 from markov.chains.vectors import Integers, Mask
 
+MAX_WALK = 20_000
 # The search that shows a target to be reachable is also the one that orders the states for solving.
 _last_search: WeakKeyDictionary[Chain, tuple[Mask, Integers]] = WeakKeyDictionary()
 
@@ -44,6 +49,22 @@ def classes(chain: Chain, stop: Mask | None = None) -> tuple[Integers, Mask]:
     closed = np.ones(count, dtype=bool)
     closed[origins[origins != labels[graph.indices]]] = False
     return labels, closed
+
+
+def busy_state(chain: Chain, state: int, size: int, stop: Mask | None = None) -> int:
+    """Return the state that a short walk among `size` states visits most. It avoids `stop`."""
+    moves, draw = chain.moves, random.Random(0).random
+    rows: dict[int, tuple[list[int], list[float]]] = {}
+    path = []
+    for _ in range(min(MAX_WALK, 30 * int(size**0.5))):
+        if state not in rows:
+            run = slice(moves.bounds[state], moves.bounds[state + 1])
+            rows[state] = moves.heads[run].tolist(), list(accumulate(moves.doubles[run].tolist()))
+        heads, sums = rows[state]
+        head = heads[bisect(sums, draw() * sums[-1], hi=len(heads) - 1)]
+        state = state if stop is not None and stop[head] else head
+        path.append(state)
+    return Counter(path[len(path) // 2 :]).most_common(1)[0][0]
 
 
 def adjacency(chain: Chain, stop: Mask | None = None) -> csr_array:

@@ -25,6 +25,7 @@ Change = tuple[int, ...]
 
 # A product of this many mantissas cannot underflow.
 BLOCK = 512
+ENTRIES_AT_ONCE = 8192
 
 
 def binomials(tops: Integers, most: int) -> Balls:
@@ -63,7 +64,7 @@ class Offspring:
     def _cut(self, rate: arb, negligible: arb) -> None:
         # A change beyond the reach flips some set of reach + 1 bits.
         bound = self.bits * rate
-        for reach in range(1, self.bits):
+        for reach in range(1, self.bits // 2):  # any further, and a cut would save little
             bound *= (self.bits - reach) * rate / (reach + 1)
             if bound < negligible:
                 self.reach, self.dropped = reach, bound.upper()
@@ -148,7 +149,8 @@ class Tables:
             }
         self.ones = [np.arange(span.start, span.stop) for span in counts]
         self.choices = [(binomials(n - x, self.most), binomials(x, self.most)) for x in self.ones]
-        self.known: dict[tuple[int, int], Balls] = {}
+        self.sizes_at_once = max(1, ENTRIES_AT_ONCE // max(map(len, counts)))
+        self.known: dict[tuple[int, bool, int], Balls] = {}
 
     def of(self, change: Change, parents: Sequence[slice]) -> Balls:
         """Return the probability of a change for a part of the box, ready to broadcast."""
@@ -171,18 +173,23 @@ class Tables:
         return ahead[abs(step) + back] * behind[back] if back else ahead[abs(step)]
 
     def _one_string(self, axis: int, step: int) -> Balls:
-        """Sum over b by Horner's rule, relative to the first term."""
-        if (axis, step) not in self.known:
-            size, ones, n = abs(step), self.ones[axis].astype(np.float64), self.offspring.n
-            ahead, behind = (n - ones, ones) if step >= 0 else (ones, n - ones)
-            total = one = Balls.of([1])
-            for back in range(min(self.backs, (n - size) // 2), 0, -1):
-                pairs = np.maximum(ahead - size - back + 1, 0) * np.maximum(behind - back + 1, 0)
-                ratios = Balls.near(pairs / ((size + back) * back), 2 * UNIT)
-                total = ratios * self.odds_squared * total + one
-            first = self._sets(axis, step, 0) * self.one_set[[size]]
-            self.known[axis, step] = first * total.loosened(self.tail)
-        return self.known[axis, step]
+        block, place = divmod(abs(step), self.sizes_at_once)
+        if (key := (axis, step >= 0, block)) not in self.known:
+            sizes = np.arange(block * self.sizes_at_once, self.most + 1)[: self.sizes_at_once]
+            self.known[key] = self._sum_over_backs(axis, step >= 0, sizes)
+        return self.known[key][place]
+
+    def _sum_over_backs(self, axis: int, upwards: bool, sizes: Integers) -> Balls:
+        """Sum over b by Horner's rule, relative to the first term, with a row for each size."""
+        ones, n, column = self.ones[axis].astype(np.float64), self.offspring.n, sizes[:, None]
+        ahead, behind = (n - ones, ones) if upwards else (ones, n - ones)
+        total = one = Balls.of([1])
+        for back in range(min(self.backs, (n - sizes[0]) // 2), 0, -1):
+            pairs = np.maximum(ahead - column - back + 1, 0) * np.maximum(behind - back + 1, 0)
+            ratios = Balls.near(pairs / ((column + back) * back), 2 * UNIT)
+            total = ratios * self.odds_squared * total + one
+        first = self.choices[axis][not upwards][sizes] * self.one_set[column]
+        return first * total.loosened(self.tail)
 
 
 def _enough_back_flips(n: int, rate: Fraction) -> tuple[int, float]:

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from flint import arf, ctx, fmpq
@@ -16,8 +15,8 @@ from markov.chains.vectors import UNIT, Balls, Floats, Integers, Mask, Rationals
 from markov.solvers.approximate import sparing_order
 from markov.solvers.elimination import Elimination, Row, TooMuchWorkError
 
-if TYPE_CHECKING:
-    from markov.solvers.wide import WideElimination
+Scaled = tuple[Floats, Integers | None]
+"""Mantissas, and their powers of two."""
 
 PRECISION = 128
 # Python takes about a third of a second for either. A state costs as much as several moves.
@@ -70,45 +69,55 @@ class ExactSolver(_Part):
 
 
 class StiffSolver(_Part):
-    """Solves for a right-hand side with no negative entry, accurately in every entry.
-
-    A small system is eliminated in Python, which is done before the compiled code could be loaded.
-    """
-
-    def __init__(self, chain: Chain, inner: Mask, progress: Progress) -> None:
-        super().__init__(chain, inner)
-        self.error = sensitivity(chain, self.states)
-        self.factors: Elimination | WideElimination
-        if len(self.places) + STATE_WEIGHT * len(self.states) <= MAX_PYTHON_SIZE:
-            with ctx.workprec(PRECISION), suppress(TooMuchWorkError):
-                rows, exits = self.rows(_big_floats(*self._rates()), arf(0))
-                self.factors = Elimination(rows, exits, exact=False, budget=MAX_PYTHON_UPDATES)
-                return
-        from markov.solvers import wide
-
-        self._renumber(self.states[self._order()])
-        heads = np.where(self.heads < 0, len(self.states), self.heads)
-        rates = wide.to_wide(*self._rates())
-        self.factors = wide.WideElimination(self.bounds, heads, rates, progress)
+    """Solves for a right-hand side with no negative entry, accurately in every entry."""
 
     def solve(self, right: Balls, transposed: bool) -> Balls:
         """Return x with L x = right, or with x L = right, for the midpoints of `right`."""
         right = right[self.states]
-        if isinstance(self.factors, Elimination):
-            with ctx.workprec(PRECISION):
-                x = self.factors.solve(_big_floats(right.mid, right.exponent), transposed)
-            mantissas, exponents = _rounded(x)
-        else:
-            from markov.solvers.wide import from_wide, to_wide
+        mantissas, exponents = self._solve((right.mid, right.exponent), transposed)
+        x = Balls.near(mantissas, sensitivity(self.chain, self.states), exponents)
+        return x.placed(self.states, self.chain.size)
 
-            given = to_wide(right.mid, right.exponent)
-            mantissas, exponents = from_wide(self.factors.solve(given, transposed))
-        return Balls.near(mantissas, self.error, exponents).placed(self.states, self.chain.size)
+    def _solve(self, right: Scaled, transposed: bool) -> Scaled:
+        raise NotImplementedError
 
-    def _rates(self) -> tuple[Floats, Integers | None]:
+    def _rates(self) -> Scaled:
         moves = self.chain.moves
         exponents = None if moves.exponents is None else moves.exponents[self.places]
         return moves.mantissas[self.places], exponents
+
+
+class SmallSolver(StiffSolver):
+    """Eliminates in Python, or raises `TooMuchWorkError` if loading compiled code is quicker."""
+
+    def __init__(self, chain: Chain, inner: Mask) -> None:
+        if (np.diff(chain.moves.bounds) + STATE_WEIGHT).sum(where=inner) > MAX_PYTHON_SIZE:
+            raise TooMuchWorkError
+        super().__init__(chain, inner)
+        with ctx.workprec(PRECISION):
+            rows, exits = self.rows(_big_floats(*self._rates()), arf(0))
+            self.factors = Elimination(rows, exits, exact=False, budget=MAX_PYTHON_UPDATES)
+
+    def _solve(self, right: Scaled, transposed: bool) -> Scaled:
+        with ctx.workprec(PRECISION):
+            x = self.factors.solve(_big_floats(*right), transposed)
+        wholes, powers = zip(*map(arf.man_exp, x), strict=True)
+        return np.array([float(int(whole)) for whole in wholes]), np.array(list(map(int, powers)))
+
+
+class LargeSolver(StiffSolver):
+    """Eliminates in compiled code."""
+
+    def __init__(self, chain: Chain, inner: Mask, progress: Progress) -> None:
+        from markov.solvers.wide import WideElimination
+
+        super().__init__(chain, inner)
+        self._renumber(self.states[self._order()])
+        heads = np.where(self.heads < 0, len(self.states), self.heads)
+        self.factors = WideElimination(self.bounds, heads, *self._rates(), progress)
+
+    def _solve(self, right: Scaled, transposed: bool) -> Scaled:
+        return self.factors.solve(*right, transposed)
 
     def _order(self) -> Integers:
         """Take class after class, each before those that lead to it, and keep each one sparse."""
@@ -144,8 +153,3 @@ def _big_floats(mantissas: Floats, exponents: Integers | None) -> list[arf]:
     fractions, shifts = np.frexp(mantissas)
     wholes = np.ldexp(fractions, 53).astype(np.int64).tolist()
     return list(map(arf, zip(wholes, (exponents + shifts - 53).tolist(), strict=True)))
-
-
-def _rounded(numbers: list[arf]) -> tuple[Floats, Integers]:
-    wholes, powers = zip(*map(arf.man_exp, numbers), strict=True)
-    return np.array([float(int(x)) for x in wholes]), np.array(list(map(int, powers)))

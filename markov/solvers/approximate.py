@@ -29,14 +29,14 @@ SUPERLU: dict[str, Any] = {
 class Approximation:
     """Solves by sweeps if the system is large and they converge, and otherwise by sparse LU."""
 
-    def __init__(self, chain: Chain, inner: Mask, progress: Progress) -> None:
+    def __init__(self, chain: Chain, inner: Mask, progress: Progress, direct: bool = False) -> None:
         self.chain, self.inner, self.progress = chain, inner, progress
         self.sweeps: Sweeps | None = None
-        if not self._is_quick():
+        if not direct and not self._is_quick():
             from markov.solvers import sweeps
 
             with np.errstate(all="ignore"):
-                self.sweeps = sweeps.Sweeps(chain, inner, progress)
+                self.sweeps = sweeps.Sweeps(chain, inner, progress, self._cost_of_lu)
 
     @property
     def method(self) -> str:
@@ -64,8 +64,15 @@ class Approximation:
             return bool(size * _bandwidth(self._rates, np.arange(size)) ** 2 <= QUICK_STEPS)
         if np.diff(moves.bounds).sum(where=self.inner) > MAX_REORDERED_MOVES:
             return False
-        ranks = np.argsort(csgraph.reverse_cuthill_mckee(self._rates))
-        return bool(size * _bandwidth(self._rates, ranks) ** 2 <= QUICK_STEPS)
+        return bool(size * self._narrowest_band**2 <= QUICK_STEPS)
+
+    def _cost_of_lu(self) -> float:
+        """Estimate it in sweeps. A cut through the states is about as wide as the band."""
+        return self._narrowest_band**3 / max(1, self._rates.nnz)
+
+    @cached_property
+    def _narrowest_band(self) -> float:
+        return _bandwidth(self._rates, np.argsort(csgraph.reverse_cuthill_mckee(self._rates)))
 
     @cached_property
     def _rates(self) -> csr_array:

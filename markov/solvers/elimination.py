@@ -93,7 +93,8 @@ class Elimination:
             numerators, denominator = solve_exactly(matrix, column, self.progress)
             for state, numerator in zip(self.rest, numerators.entries(), strict=True):
                 x[state] = fmpq(numerator, denominator)
-        for state, total, sources, row in reversed(self.steps):
+        for done, (state, total, sources, row) in enumerate(reversed(self.steps)):
+            self.progress(done, len(self.steps))
             if terms := [
                 rate * x[other] for other, rate in (sources if transposed else row.items())
             ]:

@@ -4,11 +4,7 @@ A closed class starts afresh at each visit to one of its states, its anchor. So 
 the expected reward of one excursion from the anchor, over the expected length of one.
 """
 
-import random
-from bisect import bisect
-from collections import Counter
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 
@@ -22,7 +18,6 @@ from markov.solvers.system import System
 # Up to this many states, even the smallest share keeps its relative accuracy.
 ENTRYWISE_STATES = 5000
 SMALL_CLASS = 32
-MAX_WALK = 20_000
 
 
 class LongRun:
@@ -49,7 +44,7 @@ class LongRun:
         """One state of each closed class, which is visited often."""
         for number, size in enumerate(np.bincount(numbers).tolist()):
             if size > SMALL_CLASS:
-                self.anchors[number] = _busy_state(chain, int(self.anchors[number]), size)
+                self.anchors[number] = graph.busy_state(chain, int(self.anchors[number]), size)
         inner = self.recurrent.copy()
         if chain.dropped != 0 and not all(map(self._is_closed, range(len(first)))):
             if len(first) > 1:
@@ -101,18 +96,3 @@ class LongRun:
     @cached_property
     def _approach(self) -> System:
         return System(self.chain, self.reached & ~self.recurrent, self.progress)
-
-
-def _busy_state(chain: Chain, state: int, size: int) -> int:
-    """Return the state that a short walk visits most. A rare anchor would make the system stiff."""
-    moves, draw = chain.moves, random.Random(0).random
-    rows: dict[int, tuple[list[int], list[float]]] = {}
-    path = []
-    for _ in range(min(MAX_WALK, 30 * int(size**0.5))):
-        if state not in rows:
-            run = slice(moves.bounds[state], moves.bounds[state + 1])
-            rows[state] = moves.heads[run].tolist(), list(accumulate(moves.doubles[run].tolist()))
-        heads, sums = rows[state]
-        state = heads[bisect(sums, draw() * sums[-1], hi=len(heads) - 1)]
-        path.append(state)
-    return Counter(path[len(path) // 2 :]).most_common(1)[0][0]

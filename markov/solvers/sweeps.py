@@ -5,9 +5,11 @@ moves that lead to a later state, so GMRES needs only their heads as unknowns.
 """
 
 from collections.abc import Callable
+from itertools import count
+from typing import Any
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, gmres
+from scipy.sparse.linalg import LinearOperator, bicgstab, gmres
 
 from driftlab_base import Progress
 from driftlab_base.jit import kernel
@@ -16,7 +18,7 @@ from markov.chains.vectors import UNIT, Floats, Mask
 from markov.solvers.ordering import ABSENT, Indices, order_states, ranks_of, unsigned
 
 RESTART = 40
-MAX_SWEEPS = 800
+MAX_SWEEPS, MAX_PATIENCE = 800, 40_000
 # A small group is swept this often in a row, which all but solves it.
 MAX_PASSES = 24
 
@@ -24,12 +26,15 @@ MAX_PASSES = 24
 class Sweeps:
     """An approximate solver for the system on the `inner` states."""
 
-    def __init__(self, chain: Chain, inner: Mask, progress: Progress) -> None:
-        moves, self.progress = chain.moves, progress
+    def __init__(
+        self, chain: Chain, inner: Mask, progress: Progress, patience: Callable[[], float]
+    ) -> None:
+        """`patience` tells how many sweeps the alternative would cost."""
+        moves, self.progress, self.patience = chain.moves, progress, patience
         self.order, groups = order_states(chain, inner)
-        size, count = len(self.order), len(moves.heads)
+        size, room = len(self.order), len(moves.heads)
         self.holding = 1 / chain.exits.take(self.order)
-        jumps = np.zeros(size + 1, np.uint32), np.empty(count, np.uint32), np.empty(count)
+        jumps = np.zeros(size + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
         returns, ranks = np.zeros(size, dtype=bool), ranks_of(self.order, chain.size)
         given = unsigned(moves.bounds), unsigned(moves.heads), moves.doubles
         _arrange(*given, self.holding, ranks, self.order, *jumps, returns)
@@ -80,9 +85,23 @@ class Sweeps:
             if size <= 64 * UNIT * np.linalg.norm(guess):  # rounding allows no better
                 return guess
             if not size * (size / before) ** ((MAX_SWEEPS - sweeps) / RESTART) < goal:
-                return None
+                break
             self.progress(np.log(first / size), np.log(first / goal))
-        return None
+        return self._persist(operator, constant, aim)
+
+    def _persist(self, operator: Any, constant: Floats, aim: float) -> Floats | None:
+        """Restarts stall GMRES on a diffusion. BiCGSTAB has none, and pays where LU fills in."""
+        if (rounds := int(min(self.patience(), MAX_PATIENCE) / 2)) < MAX_SWEEPS / 2:
+            return None
+        done = count()
+        guess, failed = bicgstab(
+            operator,
+            constant,
+            rtol=max(aim, 1e-8),
+            maxiter=rounds,
+            callback=lambda _: self.progress(next(done), rounds),
+        )
+        return None if failed else guess
 
 
 @kernel

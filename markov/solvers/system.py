@@ -11,16 +11,12 @@ from typing import cast
 import numpy as np
 
 from driftlab_base import Progress, silent
-from markov.chains import graph
 from markov.chains.chain import Chain
 from markov.chains.questions import TooCoarseError
 from markov.chains.vectors import Balls, Mask, Rationals, Values, Vector, reduce_runs
-from markov.solvers.accurate import ExactSolver, StiffSolver, sensitivity
-from markov.solvers.approximate import Approximation
-from markov.solvers.certified import Certified
+from markov.solvers.accurate import ExactSolver
+from markov.solvers.methods import TOLERANCE, Methods
 
-TOLERANCE = 2e-11
-"""The relative error up to which a certified fast solve is accepted."""
 # The share of the value that dropped moves may take.
 DROPPED_TOLERANCE = 1e-13
 # Errors are themselves needed only roughly.
@@ -40,12 +36,12 @@ class System:
 
     def __init__(self, chain: Chain, inner: Mask, progress: Progress = silent) -> None:
         self.chain, self.inner, self.progress = chain, inner, progress
-        self._methods: dict[str, None] = {}
+        self._methods = Methods(chain, inner, progress)
 
     @property
     def method(self) -> str:
         """The methods that were used so far."""
-        return ", ".join(self._methods) or "graph search"
+        return ", ".join(self._methods.used) or "graph search"
 
     def total(self, reward: Values, focus: Vector | None = None) -> Values:
         """Return for each state the expected total reward until the chain leaves.
@@ -72,7 +68,7 @@ class System:
     ) -> Values:
         x = right = right.only(self.inner)
         if right.support().any() and isinstance(right, Rationals):
-            self._methods["exact elimination"] = None
+            self._methods.used["exact elimination"] = None
             return cast(Values, self._exact.solve(right, transposed))
         if isinstance(right, Balls) and self.inner.any():
             weights = None if focus is None else focus.enclosed()
@@ -94,40 +90,14 @@ class System:
         for sign in (1, -1):
             if (chosen := sign * right.mid > 0).any():
                 part = Balls(np.abs(right.mid), np.zeros(len(right)), right.exponent)
-                x = self._positive(part.only(chosen), focus, transposed, TOLERANCE)
+                x = self._methods.solve(part.only(chosen), focus, transposed, TOLERANCE)
                 x = x.loosened(common) if common else x
                 parts.append(x if sign > 0 else -x)
         x = sum(parts[1:], parts[0]) if parts else right.only(np.zeros_like(self.inner))
         if not narrow.all():
             radii = Balls.around(right.rad * ~narrow, np.zeros(len(right)), right.exponent)
-            x = x.widened(self._positive(radii, focus, transposed, ROUGH))
+            x = x.widened(self._methods.solve(radii, focus, transposed, ROUGH))
         return x
-
-    def _positive(
-        self, right: Balls, focus: Balls | None, transposed: bool, tolerance: float
-    ) -> Balls:
-        if not self._is_stiff:
-            power = int(right.exponents().max()) if right.exponent is not None else None
-            scaled = right.over(power)[0]
-            shift = int(np.frexp(scaled.max())[1]) - 1
-            scaled, power = np.ldexp(scaled, -shift), (power or 0) + shift
-            # No elimination could promise more than this.
-            tolerance = max(tolerance, sensitivity(self.chain, self.inner) / 4)
-            nonzero = self._nonzero(right.mid > 0, transposed)
-            for mid, rad in self._certified[transposed].solve(scaled, min(tolerance, TOLERANCE)):
-                x = Balls.around(mid * nonzero, rad * nonzero, power or None)
-                if _is_tight(x, focus, tolerance):
-                    self._methods[f"{self._approximation.method}, certified"] = None
-                    return x
-        self._methods["subtraction-free elimination"] = None
-        return self._stiff.solve(right, transposed)
-
-    def _nonzero(self, support: Mask, transposed: bool) -> Mask:
-        """Return where the solution is not zero, which a residual could never prove."""
-        if np.array_equal(support, self.inner):
-            return support
-        search = graph.reachable if transposed else graph.reaching
-        return search(self.chain, support, ~self.inner) & self.inner
 
     def _dropped_error(self, x: Balls, focus: Balls | None, transposed: bool) -> Balls:
         """Return the most that the dropped moves can change: each step's risk, times the steps."""
@@ -154,35 +124,11 @@ class System:
 
     @cached_property
     def _times(self) -> Balls:
-        return self._positive(Balls.of(self.inner), None, False, ROUGH).magnitudes()
-
-    @property
-    def _is_stiff(self) -> bool:
-        return "_stiff" in vars(self)
-
-    @cached_property
-    def _approximation(self) -> Approximation:
-        return Approximation(self.chain, self.inner, self.progress)
-
-    @cached_property
-    def _certified(self) -> list[Certified]:
-        return [Certified(self.chain, self.inner, self._approximation, t) for t in (False, True)]
-
-    @cached_property
-    def _stiff(self) -> StiffSolver:
-        return StiffSolver(self.chain, self.inner, self.progress)
+        return self._methods.solve(Balls.of(self.inner), None, False, ROUGH).magnitudes()
 
     @cached_property
     def _exact(self) -> ExactSolver:
         return ExactSolver(self.chain, self.inner, self.progress)
-
-
-def _is_tight(x: Balls, focus: Balls | None, tolerance: float) -> bool:
-    if (x.rad <= tolerance * x.mid).all():
-        return True
-    if focus is None:
-        return False
-    return bool(focus.magnitudes().dot(x).relative_errors()[0] <= tolerance)
 
 
 def _is_ones(values: Balls, where: Mask) -> bool:

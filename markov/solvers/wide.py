@@ -34,7 +34,15 @@ class WideElimination:
     up to `cuts[2s + 2]` its rates to later states. Its rate of leaving is that to the state `size`.
     """
 
-    def __init__(self, bounds: Integers, heads: Integers, rates: Floats, progress: Progress):
+    def __init__(
+        self,
+        bounds: Integers,
+        heads: Integers,
+        mantissas: Floats,
+        exponents: Integers | None,
+        progress: Progress,
+    ) -> None:
+        rates = _to_wide(mantissas, exponents)
         size, room = len(bounds) - 1, 4 * len(heads)
         given: tuple[Longs, Longs, Floats] = bounds.astype(np.int64), heads.astype(np.int64), rates
         self.cuts, self.totals = np.zeros(2 * size + 1, dtype=np.int64), np.empty((size, 3))
@@ -55,25 +63,22 @@ class WideElimination:
     def _factors(self) -> tuple[Longs, Longs, Floats, Floats]:
         return self.cuts, self.columns, self.entries, self.totals
 
-    def solve(self, right: Floats, transposed: bool) -> Floats:
-        """Return x with L x = right, or with x L = right."""
-        x = np.vstack([right, ZERO])
+    def solve(
+        self, mantissas: Floats, exponents: Integers | None, transposed: bool
+    ) -> tuple[Floats, Integers]:
+        """Return x with L x = b, or with x L = b, both as mantissas and their powers of two."""
+        x = np.vstack([_to_wide(mantissas, exponents), ZERO])
         (_solve_transposed if transposed else _solve)(*self._factors, x)
-        return x[:-1]
+        highs, _, levels = x[:-1].T
+        return highs.copy(), np.where(highs > 0, levels, 0).astype(np.int64) * LEVEL_BITS
 
 
-def to_wide(mantissas: Floats, exponents: Integers | None) -> Floats:
+def _to_wide(mantissas: Floats, exponents: Integers | None) -> Floats:
     """Return mantissas·2^exponents as rows of triples."""
     fractions, powers = np.frexp(mantissas)
     levels, shifts = np.divmod(powers + (0 if exponents is None else exponents) + 127, LEVEL_BITS)
     highs = np.ldexp(fractions, (shifts - 127).astype(np.int32))
     return np.column_stack([highs, np.zeros(len(highs)), np.where(highs > 0, levels, ZERO[2])])
-
-
-def from_wide(numbers: Floats) -> tuple[Floats, Integers]:
-    """Return the nearest mantissas and their exponents."""
-    highs, _, levels = numbers.T
-    return highs.copy(), np.where(highs > 0, levels, 0).astype(np.int64) * LEVEL_BITS
 
 
 @kernel

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import markov
 from markov import Chain, hitting_time
 from markov.chains.vectors import Balls, Rationals
-from markov.solvers import accurate, approximate, elimination, ordering, wide
+from markov.solvers import accurate, approximate, elimination, methods, ordering, sweeps
 from markov.solvers.certified import Certified
 from markov.solvers.long_run import LongRun
 from markov.solvers.system import System
@@ -28,10 +28,16 @@ matrices = st.builds(
 seeds = st.integers(0, 10**6)
 
 
-@pytest.fixture(params=["small", "large"])
+def no_renewal(*system):
+    raise methods.NotCertifiedError
+
+
+@pytest.fixture(params=["small", "large", "large without renewal"])
 def size_class(request, monkeypatch):
     """Send small chains down the compiled paths too."""
-    if request.param == "large":
+    if request.param == "large without renewal":
+        monkeypatch.setattr(methods, "_Renewal", no_renewal)
+    if request.param != "small":
         monkeypatch.setattr(approximate, "QUICK_STEPS", -1)
         monkeypatch.setattr(accurate, "MAX_PYTHON_SIZE", 0)
         monkeypatch.setattr(ordering, "GROUPED_SHARE", 2)
@@ -44,7 +50,7 @@ def random_rewards(seed, size):
     return [draw.choice(signs) * Fraction(draw.randint(1, 99), 7) for _ in range(size)]
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(matrices, seeds)
 def test_first_passage(size_class, matrix, seed):
     chain, size, target = Chain(matrix), len(matrix), [len(matrix) - 1]
@@ -81,7 +87,7 @@ def test_tables_from_rounded_matrices(size_class, matrix):
             assert_encloses(table[state].ball, truth)
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(matrices, seeds)
 def test_long_run(size_class, matrix, seed):
     size, long_run = len(matrix), LongRun(Chain(matrix))
@@ -126,9 +132,8 @@ def test_uncertain_rewards_widen_the_answer():
     assert ball.rad() < 0.7
 
 
-def test_compiled_elimination_resumes_and_grows(monkeypatch):
+def test_compiled_elimination_resumes_and_grows():
     """A torus fills in, so the factors outgrow their first arrays."""
-    monkeypatch.setattr(accurate, "MAX_PYTHON_SIZE", 0)
     side, steps = 14, [(0, 1), (1, 0), (0, -1), (-1, 0)]
     moves = {
         ((i, j), ((i + a) % side, (j + b) % side)): Fraction(1, 4)
@@ -138,8 +143,7 @@ def test_compiled_elimination_resumes_and_grows(monkeypatch):
     }
     chain, reports = Chain(moves), []
     inner = ~chain.mask((0, 0))
-    solver = accurate.StiffSolver(chain, inner, lambda *report: reports.append(report))
-    assert isinstance(solver.factors, wide.WideElimination)
+    solver = accurate.LargeSolver(chain, inner, lambda *report: reports.append(report))
     assert len(reports) > 1
     # By Kac's formula, the return time is the number of states.
     assert_encloses(solver.solve(Balls.of(inner), False).ball(chain.index((0, 1))), side**2 - 1)
@@ -160,6 +164,28 @@ def test_sweeps_need_no_help_from_the_numbering(problem, monkeypatch):
     )
     assert found.ball.overlaps(expected.ball)
     assert len(approximate.Approximation(chain, ~chain.mask(opt), print).sweeps.feedback) < 3 * 161
+
+
+def test_renewal_agrees_with_elimination(monkeypatch):
+    question = markov.RLSPD(markov.BilinearStar(120, 0.45, 0.5)), (50, 70), "M >= 70"
+    monkeypatch.setattr(accurate, "MAX_PYTHON_SIZE", 0)
+    renewed = hitting_time(*question, reward="i")
+    monkeypatch.setattr(methods, "_Renewal", no_renewal)
+    eliminated = hitting_time(*question, reward="i")
+    assert "renewal" in renewed.method
+    assert eliminated.method == "subtraction-free elimination"
+    assert renewed.ball.overlaps(eliminated.ball)
+    assert renewed.error_bound < 1e-10 * renewed.value
+
+
+def test_a_diffusion_in_many_dimensions_persists_with_sweeps(monkeypatch):
+    monkeypatch.setattr(approximate, "QUICK_STEPS", -1)
+    monkeypatch.setattr(sweeps, "RESTART", 2)
+    monkeypatch.setattr(sweeps, "MAX_SWEEPS", 4)
+    cube = Chain({x: {x ^ 1 << bit: Fraction(1, 9) for bit in range(9)} for x in range(512)})
+    found = hitting_time(cube, 1, [0])
+    assert found.method == "Gauss-Seidel with GMRES, certified"
+    assert_encloses(found.ball, 511)
 
 
 def test_a_diffusion_falls_back_from_sweeps_to_lu(monkeypatch):
