@@ -136,8 +136,6 @@ def _run(case: Case, options: "Options", running: RunOptions, measure: Measure) 
 
 
 def _fields(result: "Sample") -> dict[str, object]:
-    from markov.hitting import state_text
-
     names = ("quantity", "mean", "stderr", "runs", "censored", "iterations", "seed")
     fields = {name: getattr(result, name) for name in names}
     if result.horizon is None:
@@ -149,7 +147,7 @@ def _fields(result: "Sample") -> dict[str, object]:
     if isinstance(result, runs.ArchiveRuns):
         fields["mean_final_size"] = result.mean_final_size
     if result.worst_state is not None:
-        fields["worst_start"] = state_text(result.worst_state)
+        fields["worst_start"] = ",".join(map(str, result.worst_state))
     return fields
 
 

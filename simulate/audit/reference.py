@@ -30,13 +30,23 @@ SMALLEST_CHANCE = 1e-6
 
 
 class Reference:
-    """What the chain says about T. Each part is computed when a check first needs it."""
+    """What the chain says about T. Each part is computed when a check first needs it.
+
+    If it is `frugal`, it declines work that would take more than a few seconds.
+    """
 
     def __init__(
-        self, source: Model | Chain, start: Any, target: Any, progress: Progress, *, frugal: bool
+        self,
+        source: Model | Chain,
+        start: Any,
+        target: Any,
+        progress: Progress,
+        *,
+        frugal: bool,
+        needs_mean: bool = False,
     ) -> None:
-        self.source, self._asked, self._frugal = source, (start, target), frugal
-        self._progress = progress
+        self.source, self._asked, self._progress = source, (start, target), progress
+        self._frugal, self._always_solves = frugal, needs_mean or _is_tuned(source, target)
         if isinstance(source, Model):
             self._states = math.prod(source.problem.shape)
             changes = Offspring(source, NEGLIGIBLE).count_changes()
@@ -69,7 +79,7 @@ class Reference:
         return sum(self._moment(variance=True)) if math.isfinite(self.mean[0]) else math.inf
 
     def _moment(self, variance: bool) -> tuple[float, float]:
-        if not _is_tuned(self.source, self._asked[1]):
+        if not self._always_solves:
             self.require_chain()
         found = markov.hitting_time(
             self.source, *self._asked, None, variance, False, self._progress

@@ -78,8 +78,10 @@ def validate(
 
     @cache
     def latest() -> int:
-        far = reference.mean[0] + 50 * math.sqrt(reference.variance) + 100
-        return math.ceil(min(far, runs.CAP_GROWTH * runs.first_cap(model, count)))
+        patience = runs.CAP_GROWTH * runs.first_cap(model, count)
+        if reference.mean[0] > patience:  # most runs would be cut off whatever the cap
+            return runs.first_cap(model, runs.CAP_GROWTH * count)
+        return math.ceil(min(patience, reference.mean[0] + 50 * math.sqrt(reference.variance) + 99))
 
     @cache
     def sample() -> Runtimes:
@@ -156,7 +158,10 @@ def validate_times(
     """
     rate, sample = _read_rate(false_alarm_rate), _as_runtimes(times, finished)
     stages, start = _Stages(progress), _one_start(source, start, target)
-    reference = Reference(source, start, target, stages.report, frugal=checks is None)
+    # There is nothing cheaper to fall back on, so the mean is computed at any cost.
+    reference = Reference(
+        source, start, target, stages.report, frugal=checks is None, needs_mean=True
+    )
     exact = cache(lambda: reference.cdf(_last_time(reference)))
 
     def judged(sample: Runtimes) -> Validation:

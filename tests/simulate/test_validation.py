@@ -160,7 +160,8 @@ def test_catches_a_wrong_mutation_rate_and_a_wrong_shape_with_the_right_mean():
         (lambda: simulate.validate_times(STAR, [1, 2.5]), "whole number"),
         (lambda: simulate.validate_times(STAR, [1, np.inf]), "cut off"),
         (lambda: simulate.validate_times(STAR, [1, 2], finished=[True]), "1 flags"),
-        (lambda: simulate.validate_times(EAPD(Bilinear(10**4)), [1]), "No check can be made"),
+        (lambda: simulate.validate_times(EAPD(Bilinear(10**6)), [1]), "GB of memory"),
+        (lambda: simulate.validate(RLS(markov.Trap(4)), checks=["mean"]), "No check can be made"),
     ],
 )
 def test_bad_input(call, message):
