@@ -10,7 +10,7 @@ from driftlab.commands.groups import with_option_groups
 from driftlab.commands.model_options import Case, ModelOptions
 from driftlab.commands.results import Found, Numbers, for_each, show_results, show_tables
 from driftlab.commands.run_options import refuse, text_option
-from driftlab.output import Output
+from driftlab.output import Output, Row
 from driftlab_base import InputError, Progress
 
 EXAMPLE = "Example: driftlab drift-field --n 100 --alpha 0.6 --beta 0.6 --potential M --plot M.pdf"
@@ -37,6 +37,7 @@ def drift_field(
     if table or at is not None:
         refuse("does not go with --at or --table", where=where, target=options.target)
     function, fields = potential or "M", list["markov.DriftField"]()
+    places: dict[markov.Result, Row] = {}
 
     def tabulate(case: Case, progress: Progress) -> "markov.DriftField":
         return markov.drift_field(case.source, function, numbers.exact, progress)
@@ -54,10 +55,8 @@ def drift_field(
         fields[:] = [tabulate(case, progress)]
         label = {} if where is None else {"where": where}
         found = {"least": fields[0].least(among), "greatest": fields[0].greatest(among)}
-        return [
-            ({**label, "extreme": word, "state": state_text(state)}, result)
-            for word, (result, state) in found.items()
-        ]
+        places.update({result: {"state": state_text(state)} for result, state in found.values()})
+        return [({**label, "extreme": word}, result) for word, (result, _) in found.items()]
 
     if table:
         refuse("does not go with --table", at=at)
@@ -69,4 +68,5 @@ def drift_field(
         show_results(output, numbers, for_each(cases, at_one_state))
     else:
         found = for_each(cases := numbers.checked(options.cases()), extremes)
-        show_results(output, numbers, found, figure=fields[0] if len(cases) == 1 else None)
+        figure = fields[0] if len(cases) == 1 else None
+        show_results(output, numbers, found, lambda result: (places[result],) * 2, figure)

@@ -13,9 +13,12 @@ from driftlab.plots.scaling import draw_scaling
 from driftlab.plots.states import draw_drift, draw_table
 from driftlab.plots.times import draw_curves, draw_distributions
 from driftlab_base import InputError
+from markov.analysis.curves import MAX_STEP
 from markov.chains.starts import read_start
 
 SAMPLED_TIMES = 200
+# Over a longer horizon, time is drawn on a logarithmic scale.
+EVENLY_UP_TO = 10**6
 
 draw.register(markov.StateTable, draw_table)
 draw.register(markov.DriftField, draw_drift)
@@ -74,7 +77,10 @@ def _in_its_setting(result: markov.Result, zoom: int | None = None) -> Figure:
 def _over_time(result: markov.Result, start: Any, horizon: int) -> markov.Curves:
     """Return the expected regret, or the probability of being in the set, at each step."""
     source, asked = result.source, result.asked
-    times = range(0, horizon, -(-horizon // (10 * SAMPLED_TIMES)))
+    times: Sequence[int] = range(0, horizon, -(-horizon // (10 * SAMPLED_TIMES)))
+    if horizon > EVENLY_UP_TO:  # times with few binary digits are cheap
+        last = min(horizon - 1, MAX_STEP)
+        times = [m << shift for shift in range(60) for m in range(16) if m << shift <= last]
     if "where" not in asked:
         function = "regret" if asked["reward"] is None else asked["reward"]
         return markov.curves(source, function, times, start=start)

@@ -60,9 +60,12 @@ def draw_curves(found: Sequence[markov.Curves], window: tuple[int, int] | None =
     axes.set_title(title, wrap=True)
     if min(each.mean.min() for each in found) >= 0 and axes.get_ylim()[0] < axes.get_ylim()[1] / 2:
         axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
-    axes.legend(
-        title="mean, median (dashed)" if len(found) > 1 and 0.5 in found[0].quantiles else None
-    )
+    if np.median(found[0].times) < found[0].times[-1] / 100:
+        axes.set_xscale("symlog", linthresh=1)
+        axes.set_xlim(left=0)
+    if len(axes.get_legend_handles_labels()[1]) > 1:
+        has_medians = len(found) > 1 and 0.5 in found[0].quantiles
+        axes.legend(title="mean, median (dashed)" if has_medians else None)
     return figure
 
 

@@ -14,7 +14,7 @@ from scipy.sparse import csgraph
 from driftlab_base import InputError, Progress, silent
 from markov.analysis.answers import Answer, at_start, steps_text
 from markov.analysis.step import CHEAP_WORK, MAX_POINTS, MAX_TIME, read_time, refuse_work
-from markov.analysis.tails import Tails
+from markov.analysis.tails import LATE, Tails
 from markov.analysis.walk import FORWARD
 from markov.chains import graph
 from markov.chains.questions import Question, answer, pose
@@ -24,8 +24,6 @@ from markov.numbers import Number, rational, short_text
 from markov.result import INFINITY, Result, exact_ball
 from markov.solvers.passage import Passage
 
-# A search that gets this far first asks whether the quantile is reached at all.
-LATE = 2**15
 # A tie at a quantile is settled in fractions if steps times moves is below this.
 TIE_WORK = CHEAP_WORK / 1000
 

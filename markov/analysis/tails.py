@@ -1,6 +1,7 @@
 """P(T ≤ t) and P(T > t), each to its own relative accuracy, by the cheapest method at each t."""
 
 from bisect import bisect
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -29,10 +30,12 @@ from markov.analysis.totals import SHORT_HORIZON
 from markov.analysis.walk import FORWARD, LEAK, LEAST_LEAK, Walk, finer_leak, unscaled
 from markov.chains import graph
 from markov.chains.questions import Question, TooCoarseError
-from markov.chains.vectors import UNIT, Balls, Floats, Vector, arithmetic
+from markov.chains.vectors import UNIT, Balls, Floats, Mask, Vector, arithmetic
 
 # A walk may first take as much work as this many steps of the whole chain.
 FIRST_TRY = 2**15
+LATE = 2**15
+"""From this time on, it pays to ask the graph which states can still hit the target."""
 # The most work that is spent on the digits of a tail below the range of a walk.
 DEEP_WORK = MAX_WORK / 10
 
@@ -40,33 +43,44 @@ DEEP_WORK = MAX_WORK / 10
 class Stepped:
     """The record of one walk into the target. All mass is in units of 1/SCALE."""
 
-    def __init__(self, walk: Walk, at_once: Balls, progress: Progress) -> None:
-        self.walk, self._at_once, self._progress = walk, at_once, progress
-        self._absorbed = 0.0
+    def __init__(
+        self, walk: Walk, at_once: Balls, hopeful: Callable[[], Mask], progress: Progress
+    ) -> None:
+        self.walk, self._at_once, self._hopeful, self._progress = walk, at_once, hopeful, progress
+        self._absorbed, self._is_over = 0.0, False
         self._starts: list[int] = []
         self._records: list[Floats] = []
         self.steps = 0
         """The number of times that are on record."""
 
-    @property
-    def is_over(self) -> bool:
-        """Whether all mass has been absorbed or lost."""
-        return self.steps > 0 and not len(self.walk.states)
-
     def reaches(self, time: int, budget: float) -> bool:
         """Walk on until `time` is on record, unless all the work would exceed `budget`."""
-        while self.steps <= time and not self.is_over:
-            if self.walk.work > budget or self.steps > MAX_POINTS:
+        walk = self.walk
+        while self.steps <= time and not self._is_over:
+            if walk.work > budget or self.steps > MAX_POINTS:
                 return False
-            stretch = self.walk.advance(time + 1 - self.steps)
+            stretch = walk.advance(time + 1 - self.steps)
             after = self._absorbed + np.cumsum(stretch.absorbed)
             below, self._absorbed = np.r_[self._absorbed, after[:-1]], after[-1]
-            self._starts.append(self.steps)
-            self.steps += len(after)
-            rounding = compound(stretch.rounding, UNIT, self.steps)
-            self._records.append(np.c_[below, stretch.mass.sum(axis=1), rounding, stretch.lost])
+            self._note(below, stretch.mass.sum(axis=1), stretch.rounding, stretch.lost)
             self._progress(self.steps, min(time + 1, 2**62))
+            # Once the mass is gone or trapped, one more record holds for all later times.
+            moving = walk.mass[self._hopeful()[walk.states]] if time > LATE else walk.mass
+            if moving.sum() <= walk.leak:
+                last = (
+                    self._absorbed,
+                    walk.mass.sum(),
+                    stretch.rounding[-1],
+                    walk.lost + 2 * moving.sum(),
+                )
+                self._note(*np.array(last)[:, None])
+                self._is_over = True
         return True
+
+    def _note(self, below: Floats, above: Floats, rounding: Floats, lost: Floats) -> None:
+        self._starts.append(self.steps)
+        self.steps += len(below)
+        self._records.append(np.c_[below, above, compound(rounding, UNIT, self.steps), lost])
 
     def at(self, time: int) -> tuple[arb, arb, arb]:
         """Return P(T ≤ time), P(T > time), and the part of their errors that lost mass causes."""
@@ -233,6 +247,13 @@ class Tails:
         return self.question.chain.dropped == 0 and time < self._distance
 
     @cached_property
+    def _hopeful(self) -> Mask:
+        """The states from which the target may be hit."""
+        chain = self.question.chain
+        hopeful = graph.reaching(chain, self.question.target)
+        return hopeful | chain.may_drop(~hopeful, hopeful)
+
+    @cached_property
     def _distance(self) -> float:
         question = self.question
         if not question.target.any():
@@ -260,7 +281,7 @@ class Tails:
             error = compound(walk.rounding, UNIT, len(mass)) * mass.sum() + walk.lost
             at_once = Balls.of_scalars([unscaled(mass.sum(), error)])
         walk.absorb(question.target)
-        return Stepped(walk, at_once, self._progress)
+        return Stepped(walk, at_once, lambda: self._hopeful, self._progress)
 
 
 def advance_to(walk: Walk, time: int, question: Question, progress: Progress) -> bool:

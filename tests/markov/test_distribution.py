@@ -128,12 +128,18 @@ def test_the_mean_is_the_sum_of_the_survival_function():
 
 
 def test_a_rare_escape_is_exponential():
-    model = markov.EA(markov.Jump(200, 12))
-    mean = markov.hitting_time(model, start=188).value
+    model = markov.EA(markov.Jump(60, 16))
+    mean = markov.hitting_time(model, start=44).value
     assert mean > 1e27
-    median = markov.quantile(model, 0.5, start=188)
+    median = markov.quantile(model, 0.5, start=44)
     assert abs(median.value - mean * math.log(2)) <= median.error_bound + 1e-10 * mean < 1e-8 * mean
-    assert markov.cdf(model, 10**15, start=188).value == pytest.approx(1e15 / mean, rel=1e-9)
+    assert markov.cdf(model, 10**15, start=44).value == pytest.approx(1e15 / mean, rel=1e-9)
+
+
+def test_a_large_chain_with_traps_at_a_late_time():
+    n = 2000  # RLS jumps only from the last two states
+    found = markov.cdf(markov.RLS(markov.Jump(n, 3)), 10**15, start={n - 1: 0.5, 0: 0.5})
+    assert_encloses(found.ball, Fraction(1, 2 * n))
 
 
 def test_mutations_that_were_left_out_come_back_for_a_far_tail():
