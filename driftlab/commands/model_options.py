@@ -55,7 +55,8 @@ class Case:
         return dict(getattr(self.source, "parameters", {}))
 
 
-def _text(metavar: str, description: str) -> Any:
+def text_option(metavar: str, description: str) -> Any:
+    """Declare an option whose default, if any, is in its description."""
     return typer.Option(metavar=metavar, help=description, show_default=False)
 
 
@@ -64,43 +65,47 @@ class ModelOptions:
     """Numeric options take a list (1,2,5), a range (100:1000:100) or an expression in n."""
 
     n: Annotated[
-        str | None, _text("VALUES", "Bits per string: 1000, 1e6, 100,200,400 or 100:1000:100.")
+        str | None,
+        text_option("VALUES", "Bits per string: 1000, 1e6, 100,200,400 or 100:1000:100."),
     ] = None
     algorithm: Annotated[
-        str | None, _text("NAME", f"{', '.join(ALGORITHMS)}. Default: rls-pd.")
+        str | None, text_option("NAME", f"{', '.join(ALGORITHMS)}. Default: rls-pd.")
     ] = None
     problem: Annotated[
-        str | None, _text("NAME", f"{', '.join(PROBLEMS)}. Default: bilinear-star.")
+        str | None, text_option("NAME", f"{', '.join(PROBLEMS)}. Default: bilinear-star.")
     ] = None
     alpha: Annotated[
-        str | None, _text("VALUES", "OPT has j = alpha*n. May use n. Default: 1/2.")
+        str | None, text_option("VALUES", "OPT has j = alpha*n. May use n. Default: 1/2.")
     ] = None
-    beta: Annotated[str | None, _text("VALUES", "OPT has i = beta*n. Default: 1/2.")] = None
-    k: Annotated[str | None, _text("VALUES", "The gap of jump, plateau and cliff.")] = None
+    beta: Annotated[str | None, text_option("VALUES", "OPT has i = beta*n. Default: 1/2.")] = None
+    k: Annotated[str | None, text_option("VALUES", "The gap of jump, plateau and cliff.")] = None
     rate: Annotated[
-        str | None, _text("VALUES", "Mutation rate. Default: 1/n for ea, 1/(2*n) for ea-pd.")
+        str | None, text_option("VALUES", "Mutation rate. Default: 1/n for ea, 1/(2*n) for ea-pd.")
     ] = None
-    base: Annotated[str | None, _text("VALUES", "metropolis accepts with min(1, base^(f'-f)).")] = (
-        None
-    )
+    base: Annotated[
+        str | None, text_option("VALUES", "metropolis accepts with min(1, base^(f'-f)).")
+    ] = None
     model: Annotated[
-        str | None, _text("FILE.py:NAME", "Your own function from n to a model or a game.")
+        str | None, text_option("FILE.py:NAME", "Your own function from n to a model or a game.")
     ] = None
     chain: Annotated[
-        Path | None, _text("FILE", "Any finite chain: Storm DRN, PRISM .tra or Matrix Market.")
+        Path | None,
+        text_option("FILE", "Any finite chain: Storm DRN, PRISM .tra or Matrix Market."),
     ] = None
     start: Annotated[
         str | None,
-        _text(
+        text_option(
             "START", "uniform (default), worst, opt, or a state I,J. A chain file starts at init."
         ),
     ] = None
     target: Annotated[
         str | None,
-        _text("COND", "A condition such as 'M >= 20', or a chain's label. Default: the optimum."),
+        text_option(
+            "COND", "A condition such as 'M >= 20', or a chain's label. Default: the optimum."
+        ),
     ] = None
     reward: Annotated[
-        str | None, _text("REWARD", "A chain's reward model, or a function of the state.")
+        str | None, text_option("REWARD", "A chain's reward model, or a function of the state.")
     ] = None
 
     def cases(self, *, symbolic: bool = False) -> list[Case]:

@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from driftlab.commands.model_options import Case
+from driftlab.commands.model_options import Case, text_option
 from driftlab.commands.parallel import Parallel
 from driftlab.commands.values import read_numbers
 from driftlab.terminal import progress_bar
@@ -20,11 +18,6 @@ NO_CHAINS = (
     "Runs need bit strings, which a chain file does not have, and a walk on its own matrix would "
     "check nothing; use hitting-time, or validate --data with runtimes from elsewhere."
 )
-
-
-def text_option(metavar: str, description: str) -> Any:
-    """Declare an option whose default, if any, is in its description."""
-    return typer.Option(metavar=metavar, help=description, show_default=False)
 
 
 def whole_number(text: str | None, option: str, case: Case, least: int) -> int | None:

@@ -11,9 +11,9 @@ import typer
 
 import simulate as runs
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.model_options import Case, ModelOptions, text_option
 from driftlab.commands.parallel import Parallel
-from driftlab.commands.run_options import NO_CHAINS, RunOptions, refuse, text_option, whole_number
+from driftlab.commands.run_options import NO_CHAINS, RunOptions, refuse, whole_number
 from driftlab.output import Numeral, Output, Row
 from driftlab_base import InputError
 

@@ -8,9 +8,9 @@ import typer
 
 import simulate
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.model_options import Case, ModelOptions, text_option
 from driftlab.commands.parallel import Parallel
-from driftlab.commands.run_options import NO_CHAINS, RunOptions, progress_of, refuse, text_option
+from driftlab.commands.run_options import NO_CHAINS, RunOptions, progress_of, refuse
 from driftlab.commands.values import split_list
 from driftlab.output import Numeral, Output
 from driftlab.terminal import progress_bar

@@ -91,15 +91,15 @@ def new_memo() -> Integers:
     return np.full((MEMO_SIDE**2, 2), NONE)
 
 
-def new_store(cells: Bytes, state: int, reading: Reading) -> Store:
-    """Return the archive of a run that begins with these cells."""
+def new_store(cells: Bytes, state: int, reading: Reading, spent: Store | None) -> Store:
+    """Return the archive of a run that begins with these cells, in the memory of a spent one."""
     current = np.packbits(cells & 1, bitorder="little").view(np.int64)
     groups = np.empty((FIRST_GROUPS, SIZE + 1), dtype=np.int64)
     groups[0] = state, 0, 1
     counters = np.array((0, 0, 1, NONE, 0, 0) if reading.starts_empty else (1, 0, 1, 0, 0, 0))
     rows = 4 << (FIRST_BYTES // (4 * current.nbytes + 256)).bit_length()  # a power of two
-    members = np.empty((rows, 1 + len(current)), dtype=np.int64)
-    return Store(current, groups, members, np.full(2 * rows, NONE, dtype=np.int32), counters)
+    members = spent.members if spent else np.empty((rows, 1 + len(current)), dtype=np.int64)
+    return Store(current, groups, members, np.full(2 * len(members), NONE, np.int32), counters)
 
 
 def follow(
@@ -189,7 +189,7 @@ def _regret(setting: Setting, state: int) -> float:
     return real(setting.regret, state >> setting.shift, 0, state >> setting.shift, 0)
 
 
-@kernel
+@inlined
 def _offer(
     store: Store, dominance: Handle, shift: int, journal: Integers, entry: int, offspring: int
 ) -> None:

@@ -30,7 +30,7 @@ SLICE_SECONDS = 0.1
 FIRST_BUDGET = 1 << 8
 MAX_BUDGET = 1 << 23
 # A path of this length stays in the processor's cache.
-MAX_RECORDED = 1 << 15
+MAX_RECORDED = 1 << 16
 MAX_CODES = 1 << 26
 
 
@@ -131,7 +131,8 @@ class Batch:
                 run + 1 if job.archive else len(self.seeds), self._budget,
             )  # fmt: skip
             if job.archive and so_far == NOT_BEGUN:
-                self._store = archives.new_store(walker.cells, walker.place[1], job.archive)
+                state = walker.place[1]
+                self._store = archives.new_store(walker.cells, state, job.archive, self._store)
             elif job.archive:
                 self._follow(setting, journal, path[:taken], so_far)
             elif keeps_path:

@@ -180,7 +180,7 @@ def _flip_one(
     processor never waits for the next code and meets no branch that it cannot predict.
     """
     bits, remembers = np.uint64(rules.bits), len(codes) > 0
-    changes = np.empty(4, dtype=np.int64)
+    changes, entries = np.empty((2, 4), dtype=np.int64)
     while True:
         code, stop = _remembered(codes, state), pause
         if code == 0:
@@ -195,6 +195,7 @@ def _flip_one(
             return now, RUNNING, state, stream
         for move in range(4):
             changes[move] = change_by(move, rules.shift) * (code >> move & 1)
+            entries[move] = _entry(0, move) | LAST | code >> move & 1
         if remembers and not rules.keeps_path:  # the loop below, less its tests
             while True:
                 position, stream = below(bits, stream)
@@ -212,8 +213,8 @@ def _flip_one(
             cells[position] = cell ^ accepted
             if rules.keeps_path:
                 path[np.uint64(now)] = state
-            if rules.keeps_journal:
-                journal[np.uint64(now)] = _entry(position, cell) | LAST | accepted
+                if rules.keeps_journal:
+                    journal[np.uint64(now)] = np.int64(position) << POSITION | entries[cell]
             state += changes[cell]
             now += 1
             if now == stop or (remembers and codes[np.uint64(state)] != code):
