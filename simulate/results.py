@@ -121,7 +121,7 @@ class ArchiveRuns(Sample):
         return _over_time(self.times, {"size": self.sizes, "regret": self.regrets})
 
     def __repr__(self) -> str:
-        return f"{super().__repr__()}\nmean size at the end = {self.mean_final_size:.4g}"
+        return f"{super().__repr__()}\nmean size at the end = {self.mean_final_size:,.1f}"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

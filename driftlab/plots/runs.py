@@ -90,7 +90,7 @@ def _sweep(sweep: Sweep, of: Formula = "M", **options: Any) -> Figure:
             axes.set(xlabel="iterations", ylabel=literal(f"{of}: median and quartiles"))
         else:
             _finished_by(axes, result, name)
-    axes.legend(fontsize="small")
+    figure.legend(loc="outside upper center", fontsize="small")
     return figure
 
 
@@ -102,7 +102,7 @@ def _validation(result: Validation, **options: Any) -> Figure:
         panels = figure.subplot_mosaic("ac;bc", width_ratios=[3, 2], height_ratios=[3, 2])
         _distributions(panels["a"], panels["b"], curves, result.runs)
     _evidence(panels["c"] if curves else figure.subplots(), result)
-    figure.suptitle(literal(f"{result.source}, {result.runs:,} runs: {result.verdict}"), size=10)
+    figure.suptitle(literal(f"{result.source}\n{result.runs:,} runs: {result.verdict}"), size=10)
     return figure
 
 
