@@ -1,5 +1,6 @@
 """Decide a statement for all values of its symbols: proved, refuted or unknown."""
 
+import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from proofs_check.kernel.formula import Formula
 from proofs_check.notation import Reader, text
 from proofs_check.search.partition import partition
 from proofs_check.search.prover import Prover
-from proofs_check.search.refuter import Refuter, sample
+from proofs_check.search.refuter import sample
 from proofs_check.statement import Point, Statement, Walk
 
 if TYPE_CHECKING:
@@ -92,13 +93,11 @@ def prove(
     plain = statement.written_out(accepts(statement.walk, rules))
     formula = plain.formula()
     hints = [formula.add(hint) for hint in split_on if hint.symbols <= formula.originals.keys()]
-    prover = Prover(formula, effort)
     fails = partial(fails_at, statement, plain, model)
-    refuter = Refuter(formula, prover.solver, fails)
-    prover.refute = refuter.search
+    prover = Prover(formula, effort, fails)
     proof = prover.sketch()
     if prover.open:
-        witness = refuter.witness
+        witness = prover.refuter.witness
         if witness is None:
             proof = prover.complete(proof, hints)
         if witness is None and prover.open:
@@ -164,11 +163,10 @@ def _example(statement: Statement, formula: Formula, effort: float) -> Point | N
 
     if (found := sample(formula, admits, QUICK_TRIES)) is not None:
         return found
-    prover = Prover(replace(statement, goal=as_expr(0)).formula(), effort)
-    refuter = Refuter(prover.formula, prover.solver, admits, smallest=False)
-    prover.refute = refuter.search
+    prover = Prover(replace(statement, goal=as_expr(0)).formula(), effort, admits)
+    prover.hopeful, prover.refuter.small_enough = False, math.inf
     proof = prover.sketch()
-    if (found := refuter.witness) is not None:
+    if (found := prover.refuter.witness) is not None:
         return dict.fromkeys(formula.originals, Fraction(0)) | dict(found)
     prover.complete(proof)
     if not prover.open:

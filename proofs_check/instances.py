@@ -1,7 +1,6 @@
 """A model at given parameters, and expectations on its exact chain."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -60,9 +59,12 @@ def on_chain(model: "markov.Model", point: Point) -> Callable[[Expr], Real]:
     """Return a function that evaluates expressions at a point, taking means on the exact chain."""
     point = dict.fromkeys(open_symbols(model), Fraction(1)) | dict(point)
     fixed, counts = instantiate(model, point), model.problem.variables
-    row = None
-    with suppress(InputError if fixed.flips_one_bit else ()):  # a probability may be irrational
+    try:
         row = markov.transitions(fixed, [int(point[count]) for count in counts])
+    except InputError:  # a probability may be irrational
+        if not fixed.flips_one_bit:
+            raise
+        row = None
 
     def visit(node: Expr, args: list[Expr]) -> Expr:
         if not is_operator(node):

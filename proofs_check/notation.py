@@ -190,9 +190,10 @@ def _reads_backwards(node: Expr) -> bool:
     return node.op in ("lt", "le") and weight(node.args[1]) > weight(node.args[0])
 
 
-GREEK = frozenset(
-    "alpha beta gamma delta epsilon eta theta kappa lambda mu nu rho sigma tau phi psi omega".split()  # noqa: SIM905
-)
+GREEK = frozenset({
+    "alpha", "beta", "gamma", "delta", "epsilon", "eta", "theta", "kappa", "lambda", "mu", "nu",
+    "rho", "sigma", "tau", "phi", "psi", "omega",
+})  # fmt: skip
 _RELATIONS = {
     "or": (r"\lor", 1), "and": (r"\land", 2), "lt": ("<", 4), "le": (r"\le", 4), "eq": ("=", 4),
     "add": ("+", 5), "sub": ("-", 5),

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -94,16 +94,18 @@ def check_chain(chain: Chain, potential: Any, bound: Any, sign: int, chosen: Mas
         drifts = drift_field(chain, potential, exact).entries
         return ((drifts - chain.values(bound, exact, chosen)) * sign)[rows]
 
-    balls, known = slacks(exact=False), []
+    balls = slacks(exact=False)
 
-    def exactly(k: int) -> Real:
-        if not known:
-            try:
-                known.append(slacks(exact=True))
-            except InputError:  # the potential is irrational
-                known.append(balls)
-        fraction = known[0].fraction(k)
-        return known[0].ball(k) if fraction is None else fraction  # type: ignore[no-any-return]
+    @cache
+    def fractions() -> Any:
+        try:
+            return slacks(exact=True)
+        except InputError:  # the potential is irrational
+            return balls
+
+    def exactly(k: int) -> Any:
+        fraction = fractions().fraction(k)
+        return balls.ball(k) if fraction is None else fraction
 
     values = _settle(balls, exactly, strict=False)
     method = "ball arithmetic"

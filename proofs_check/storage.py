@@ -19,7 +19,7 @@ from proofs_check.kernel.ring import MAX_DEGREE, MAX_TERMS, Fact, Polynomial, Ra
 from proofs_check.statement import DRIFT, MEAN, Statement, Walk, is_operator, require_small
 
 FORMAT, VERSION = "driftlab certificate", 1
-# A subexpression past either of these gets a name, which keeps each text within the parser's limits.
+# A subexpression past either of these gets a name, to keep each text within the parser's limits.
 LONG_TEXT, DEEP_TEXT = 400, 15
 
 Json = Any
@@ -71,7 +71,7 @@ def write(certificate: Certificate) -> str:
 
 
 def parse(content: str | bytes, name: str) -> Json:
-    """Return the document in a file, refusing one that is no certificate that this version reads."""
+    """Return the document in a file, refusing any but a certificate of this version."""
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:

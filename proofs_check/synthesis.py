@@ -84,6 +84,7 @@ def find_potential(
     V must be linear in the `unknowns`. It will be positive outside the target and not negative on
     it. The bound may use the name V, as in "V/(2*n)". The options are those of `check_drift`.
 
+    >>> import markov
     >>> model = markov.RLS(markov.OneMax(markov.symbol("n")))
     >>> find_potential(model, "a + b*i", ["a", "b"], at_least="V/n").coefficients
     {'a': n, 'b': -1}
@@ -150,8 +151,10 @@ class _Search:
                 return FoundPotential(
                     potential=v, coefficients=values, is_tight=tight, decision=decisions[0]
                 )
-            if not [self._add(x.witness) for x in decisions if x.witness is not None]:
+            if not (witnesses := [x.witness for x in decisions if x.witness is not None]):
                 return None
+            for witness in witnesses:
+                self._add(witness)
         return None
 
     def _points(self) -> Iterator[Point]:
@@ -177,15 +180,16 @@ class _Search:
         units = [[int(row == k) for k in range(size)] for row in range(-1, size)]
         probe = list(range(-3, 5 * size - 3, 5))
         for kind, quantity in demands:
-            constant, *others, probed = (
+            values = [
                 value(quantity.substitute(dict(zip(self.unknowns, unit, strict=True))))
                 for unit in (*units, probe)
-            )
-            if all(isinstance(x, Fraction) for x in (constant, *others)):
+            ]
+            if len(exact := [x for x in values if isinstance(x, Fraction)]) == len(values):
+                constant, *others, probed = exact
                 factors = [other - constant for other in others]
                 if probed != constant + sum(map(operator.mul, factors, probe)):
                     raise InputError("The template and the bound must be linear in the unknowns.")
-                self.rows.append((point, kind, [constant, *factors]))  # type: ignore[list-item]
+                self.rows.append((point, kind, [constant, *factors]))
 
     def _solve(self, basis: list[Expr], tight: bool, denominator: int) -> dict[str, Expr] | None:
         """Return the coefficients of least total size that meet the demands of all points."""

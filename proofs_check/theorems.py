@@ -185,8 +185,15 @@ def variance_drift(
 
 
 def joined_drift(
-    model: "Model", potential: Any, near: Any, far: Any, a: Any, delta: Any, step: Any = 1, **options: Any
-) -> DriftBound:  # fmt: skip
+    model: "Model",
+    potential: Any,
+    near: Any,
+    far: Any,
+    a: Any,
+    delta: Any,
+    step: Any = 1,
+    **options: Any,
+) -> DriftBound:
     """E(T) ≤ h/δ, where h is `near` for V ≤ a and `far` beyond, and each has drift δ on its side.
 
     Lemma 2.9 of Hevia Fajardo, Lehre and Lin (2023), with additive drift. V moves by at most
@@ -242,8 +249,15 @@ def tail_bound(
 
 
 def hajek_bound(
-    model: "Model", potential: Any, a: Any, b: Any, growth: Any, rho: Any, step: Any = 1, **options: Any
-) -> DriftBound:  # fmt: skip
+    model: "Model",
+    potential: Any,
+    a: Any,
+    b: Any,
+    growth: Any,
+    rho: Any,
+    step: Any = 1,
+    **options: Any,
+) -> DriftBound:
     """The long-run share of time with V ≥ b is at most D·e^(η(a − b))/(1 − ρ) (Hajek 1982).
 
     `growth` is e^η > 1. D1 is that E[e^(η·change of V)] ≤ ρ < 1 for V > a. D2 holds with

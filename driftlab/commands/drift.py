@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +14,7 @@ import proofs_check
 from driftlab.commands.groups import with_option_groups
 from driftlab.commands.model_options import Case, ModelOptions
 from driftlab.commands.results import result_fields
-from driftlab.commands.values import split_list
+from driftlab.commands.values import read_numbers, split_list
 from driftlab.output import Output, Row
 from driftlab.terminal import progress_bar
 from driftlab_base import InputError, Progress
@@ -101,7 +101,8 @@ def drift(model: ModelOptions, question: Question, output: Output) -> None:
     Parameters that are left out, and unknown names, stand for all their values. If nothing is left
     open, every state is checked. Exit status: 0 proved, 1 refuted, 3 unknown.
     """
-    cases, file = model.cases(symbolic=True), question.certificate
+    # A start may need the values of --compare-at, so it is read later.
+    cases, file = replace(model, start=None).cases(symbolic=True), question.certificate
     if model.reward is not None or (model.start is not None and question.theorem is None):
         raise InputError("Drift is about every state, so leave out --start and --reward.")
     if (file or output.plot) and len(cases) > 1:
@@ -109,7 +110,7 @@ def drift(model: ModelOptions, question: Question, output: Output) -> None:
     if file and not file.parent.is_dir():
         raise InputError(f"--certificate names the folder {file.parent}, which is missing.")
     with progress_bar("Checking") as progress:
-        answers = [_answer(case, question, progress) for case in cases]
+        answers = [_answer(replace(case, start=model.start), question, progress) for case in cases]
     labelled = list(zip(cases, answers, strict=True))
     if output.latex and isinstance(answers[0].result, proofs_check.Regions):
         print("\n\n".join(answer.result.latex() for answer in answers))
@@ -137,7 +138,7 @@ def witness_fields(witness: Mapping[str, Fraction] | None) -> dict[str, int | st
 
 
 def _answer(case: Case, question: Question, progress: Progress) -> Answer:
-    options = {
+    options: dict[str, Any] = {
         "target": case.target,
         "given": question.given,
         "split_on": question.split_on,
@@ -177,7 +178,7 @@ def _regions(case: Case, question: Question, hypotheses: bool = True) -> Any:
     options = {"where": question.where, "given": question.given} if hypotheses else {}
     if question.potential is None:
         return proofs_check.transition_regions(case.source, **options)
-    return proofs_check.drift_regions(case.source, question.potential, directions=False, **options)
+    return proofs_check.drift_regions(case.source, question.potential, **options)
 
 
 def _decision_fields(decision: Any) -> dict[str, object]:
@@ -246,11 +247,18 @@ def _apply_theorem(case: Case, question: Question, options: dict[str, Any]) -> A
         }
         if question.compare_at or not result.free:
             values = _pairs([question.compare_at] if question.compare_at else [], "--compare-at")
-            both = result.compare(case.start, **values)
+            numbers = {key: read_numbers(x, "--compare-at", {})[0] for key, x in values.items()}
+            both = result.compare(_start(case.start, case.names | numbers), **numbers)
             for key, number in (("bound", both.bound), ("value", both.exact)):
                 row[key] = result_fields(number)["value"]
             text += f"\n  {both}"
     return Answer(result, [row], text, [x.certificate for x in result.hypotheses.values()])
+
+
+def _start(text: str | None, names: dict[str, Any]) -> Any:
+    if text is None or (text.strip().isalpha() and text.strip() not in names):
+        return text
+    return [tuple(read_numbers(item, "--start", names)[0] for item in split_list(text))]
 
 
 def _pairs(texts: Sequence[str] | None, option: str) -> dict[str, str]:

@@ -67,8 +67,8 @@ def _dependencies(result: Audit, **options: Any) -> Figure:
     """A row for each numbered statement, with the steps of its proof beside it."""
     graph = result.graph()
     steps: dict[str, list[str]] = defaultdict(list)
-    for id, statement in graph.nodes(data="statement"):
-        steps[statement] += [id] * (id != statement)
+    for id, node in graph.nodes.items():
+        steps[node["statement"]] += [id] * (id != node["statement"])
     places = {
         id: (FIRST_STEP + column - 1 if column else 0, -row)
         for row, (statement, own) in enumerate(steps.items())
@@ -82,7 +82,7 @@ def _dependencies(result: Audit, **options: Any) -> Figure:
     across: dict[tuple[str, str], bool] = defaultdict(bool)
     for source, sink in graph.edges:
         node, home = graph.nodes[source], graph.nodes[sink]["statement"]
-        faulty = node["verdict"] == "refuted" or node["touched"]
+        faulty = node["verdict"] == "refuted" or node["exposed"]
         if node["statement"] != home:
             across[node["statement"], home] |= faulty
         elif sink != home:
@@ -90,21 +90,21 @@ def _dependencies(result: Audit, **options: Any) -> Figure:
             _arrow(axes, (x0, y + 0.2), (x1, y + 0.2), -0.75 / (x1 - x0), faulty)
     for (source, sink), faulty in across.items():
         y0, y1 = places[source][1], places[sink][1]
-        _arrow(axes, (-0.75, y0), (-0.75, y1), 0.45 if y0 > y1 else -0.45, faulty)
+        _arrow(axes, (-0.75, y0), (-0.75, y1), 0.36 if y0 > y1 else -0.36, faulty)
     for id, (x, y) in places.items():
         node = graph.nodes[id]
         fill, ink = VERDICTS[node["verdict"]]
-        edge = RED if node["touched"] else GREY if node["verdict"] is None else fill
+        edge = RED if node["exposed"] else GREY if node["verdict"] is None else fill
         box = {"boxstyle": "round,pad=0.22", "facecolor": fill, "edgecolor": edge, "linewidth": 1.2}
         label = id.partition("-")[2] if x else id
         axes.text(x, y, label.center(3), ha="center", va="center", color=ink, size=7.5, bbox=box)
     used = {finding.verdict for finding in result}
     handles = [
         *(Patch(color=fill, label=name) for name, (fill, _) in VERDICTS.items() if name in used),
-        Patch(facecolor="white", edgecolor=RED, label="rests on a refuted claim"),
+        Patch(facecolor="white", edgecolor=RED, label="unproved, and rests on a fault"),
         Line2D([], [], color=GREY, label="is used by"),
     ]
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), fontsize=8)
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), fontsize=7.5)
     return figure
 
 

@@ -87,7 +87,7 @@ class Case:
 
     def _with_equation(self, equation: Polynomial) -> "Case":
         # An equation whose leading term is eliminated would never be used again.
-        stale = [old for old in self.equations if _leading(old) % _leading(equation) == 0]
+        stale = [old for old in self.equations if (_leading(old) % _leading(equation)).is_zero()]
         case = copy(self)
         case.equations = (*(old for old in self.equations if old not in stale), equation)
         case.facts, case.tightest, case._offsets = (), {}, {}
@@ -151,7 +151,7 @@ class Case:
         if (
             len(self.definitions) == MAX_DEFINITIONS
             or len(arguments) != 1 + (function == "pow")
-            or any(min(self.ring.affine(p).variables, default=index + 1) <= index for p in polynomials)
+            or any(used <= index for p in polynomials for used in self.ring.affine(p).variables)
             or not all(self.signs(argument.bottom) <= POSITIVE for argument in arguments)
             or not self.signs(top) <= domain
             or (function == "sqrt" and not bottom.is_one())

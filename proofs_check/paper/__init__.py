@@ -4,12 +4,13 @@ Numbers of statements and equations are the paper's; step labels such as 3.1-c a
 text is a machine transcription. No verdict is stored: each is computed when the audit runs.
 """
 
-from proofs_check.paper import archive, hitting, preliminaries, regret, wandering
+from proofs_check.paper import archive, hitting, preliminaries, regret, tails, wandering
 
 CLAIMS = (
     *preliminaries.CLAIMS,
     *hitting.CLAIMS,
     *wandering.CLAIMS,
+    *tails.CLAIMS,
     *regret.CLAIMS,
     *archive.CLAIMS,
 )

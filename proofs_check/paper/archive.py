@@ -9,10 +9,11 @@ import markov
 from markov import Result, minimum, symbol
 from markov.result import exact_ball
 from proofs_check.paper.archives import Moment, Space, Variant, always
-from proofs_check.paper.claims import Claim, Outcome, Repair, order, together
+from proofs_check.paper.claims import Claim, Outcome, Reading, Repair, order, together
 from proofs_check.paper.hitting import NARROW, SIZES, upper_order
-from proofs_check.paper.regret import bilinear_r, r
+from proofs_check.paper.regret import r
 from proofs_check.paper.terms import (
+    HALF,
     OPT,
     Q1,
     Q2,
@@ -41,6 +42,7 @@ ACCEPTED, EVERY = Variant(), Variant(offers_rejected=True)
 SEEDED, SEEDED_EVERY = Variant(archives_start=True), Variant(True, archives_start=True)
 
 best = (beta * n, alpha * n)
+near_centre = abs(alpha - HALF) + abs(beta - HALF) <= Fraction(6, 25)
 i2, j2 = symbol("i2"), symbol("j2")
 same_quadrant = (
     (Q1 & following(Q1)) | (Q2 & following(Q2)) | (Q3 & following(Q3)) | (Q4 & following(Q4))
@@ -130,6 +132,7 @@ CLAIMS = (
         "4.7-a",
         "A pair in OPT is a saddle point, and so dominates every pair",
         (g(i, alpha * n) <= g(*best)) & (g(*best) <= g(beta * n, j)) & dominates(best, (i, j)),
+        remark="Proved for BILINEAR*. For any other payoff it is the definition of OPT.",
     ),
     Claim(
         "4.7-b",
@@ -156,8 +159,10 @@ CLAIMS = (
     Claim(
         "4.8-b",
         "Each iteration adds at most 2n²·min(α, 1−α) to the regret",
-        (r <= bilinear_r + 1 / n) & (bilinear_r + 1 / n <= 2 * n**2 * minimum(alpha, 1 - alpha)),
-        given=(*window, *narrow),
+        together(
+            Reading("α and β are near 1/2", near_centre, given=(*window, *narrow)),
+            Reading("which suffices", r <= 2 * n**2 * minimum(alpha, 1 - alpha), where=near_centre),
+        ),
         uses="R-b",
     ),
     Claim(

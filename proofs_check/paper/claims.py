@@ -1,7 +1,7 @@
 """What a claim is, and the ways to test one."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -53,10 +53,14 @@ class Reading:
     where: Expr | None = None
     integers: Sequence[Expr] = ()
     alone: bool = False
+    split_on: Sequence[Expr] = ()
     covers: str = ""
     """If the condition is only a part or a special case of the sentence, which."""
     fails_on: Mapping[str, Operand] | None = None
     """For a sentence about large n: values in terms of m ≥ 2 that are suspected to break it."""
+
+    def __call__(self) -> Outcome:
+        return self.outcome
 
     @cached_property
     def outcome(self) -> Outcome:
@@ -67,9 +71,12 @@ class Reading:
         symbols = all_of((self.goal, *given)).symbols
         model = None if self.alone or not symbols & {"i", "j", "alpha", "beta"} else MODEL
         if self.fails_on is not None:
-            statement = Statement(self.goal, given, tuple(self.integers), model and walk_of(model))
+            walk = walk_of(model) if model else None
+            statement = Statement(self.goal, given, tuple(self.integers), walk)
             return _refute_for_large_n(statement, model, self.fails_on)
-        decision = prove(self.goal, given, integers=self.integers, model=model)
+        decision = prove(
+            self.goal, given, integers=self.integers, model=model, split_on=self.split_on
+        )
         outcome = Outcome(decision.verdict, decision.method, decision.witness, decision.certificate)
         if self.covers and decision.verdict == "proved":
             return replace(outcome, verdict="checked", evidence=f"proved for {self.covers}")
@@ -111,6 +118,11 @@ class Claim:
         vars(self).update(remark=remark, transcription=transcription)
 
 
+def listed(values: Iterable[object]) -> str:
+    """Write values with commas between."""
+    return ", ".join(map(str, values))
+
+
 def cited(source: str) -> Test:
     """Take a published theorem on trust."""
     return lambda: Outcome("assumed", f"cited from {source}")
@@ -137,7 +149,8 @@ def order(
         slope = math.log(ratios[-1].value / ratios[-2].value, sizes[-1] / sizes[-2])
         fits = (slope if relation == "O" else -slope) <= EXPONENT_TOLERANCE
         shown = ", ".join(ratio.digits(3) for ratio in ratios)
-        evidence = f"{name if guess == '1' else f'{name}/({guess})'} = {shown} at n = {', '.join(map(str, sizes))}, {setting}"
+        quotient = name if guess == "1" else f"{name}/({guess})"
+        evidence = f"{quotient} = {shown} at n = {listed(sizes)}, {setting}"
         return Outcome("checked" if fits else "unknown", evidence)
 
     return test
@@ -150,7 +163,7 @@ def together(*tests: Test) -> Test:
         outcomes = [each() for each in tests]
         weakest = min(outcomes, key=lambda outcome: _STRENGTH.index(outcome.verdict))
         evidence = dict.fromkeys(x.evidence for x in outcomes if x.verdict == weakest.verdict)
-        return replace(weakest, evidence="; ".join(evidence))
+        return replace(weakest, evidence="; ".join(evidence), certificate=None)
 
     return test
 

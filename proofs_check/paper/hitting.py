@@ -8,7 +8,7 @@ import numpy as np
 
 import markov
 from markov import Expr, Result, minimum, sqrt, symbol, where
-from proofs_check.paper.claims import Claim, Outcome, Repair, order
+from proofs_check.paper.claims import Claim, Outcome, Repair, listed, order
 from proofs_check.paper.claims import set_up as definition
 from proofs_check.paper.terms import (
     OPT,
@@ -84,7 +84,7 @@ def _explicit_lower_bound() -> Outcome:
         least = min(least, ((table.values - table.error_bounds)[far > 1] / bound).min())
     evidence = (
         f"E(T) is at least {np.floor(100 * least) / 100} times the bound, from every start with "
-        f"C > 1, at n = {', '.join(map(str, sizes))} and |α − 1/2|√n = |β − 1/2|√n = {', '.join(map(str, offsets))}"
+        f"C > 1, at n = {listed(sizes)} and (α − 1/2)√n = (1/2 − β)√n = {listed(offsets)}"
     )
     return Outcome("checked" if least > 1 else "unknown", evidence)
 
@@ -166,6 +166,7 @@ CLAIMS = (
         drift(f(M)) >= margin,
         given=(*window, *narrow),
         where=(M > 0) & (b >= M),
+        split_on=(2 * radius <= 1, radius <= 1),
         uses="2.5 2.7 3.2",
     ),
     Claim(

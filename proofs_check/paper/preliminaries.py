@@ -89,7 +89,7 @@ CLAIMS = (
     ),
     Claim(
         "2.3",
-        "An offspring dominates its parent exactly in the four quadrants' cases, or if it is in OPT",
+        "An offspring dominates its parent exactly in the quadrants' cases, or if it is in OPT",
         dominates((i2, j2), (i, j)) == (listed_moves | ((i2 == beta * n) & (j2 == alpha * n))),
         given=neighbour,
         integers=(i2, j2),

@@ -9,7 +9,7 @@ from typing import Literal
 import markov
 from markov import Expr, Result, minimum, sqrt, symbol
 from proofs_check.decision import witness_of
-from proofs_check.paper.claims import Claim, Outcome, Repair, m, order, together
+from proofs_check.paper.claims import Claim, Outcome, Repair, listed, m, order, together
 from proofs_check.paper.claims import set_up as definition
 from proofs_check.paper.terms import (
     HALF,
@@ -120,7 +120,7 @@ def _chernoff(printed: bool) -> Outcome:
     rates = [-log(bound) / size for bound, size in zip(bounds, CHERNOFF_SIZES, strict=True)]
     evidence = (
         "if √n ≥ 10(A+B), 4.3-c bounds it by a binomial tail that falls: about "
-        f"{', '.join(f'{float(x):.1e}' for x in bounds)} at n = {', '.join(map(str, CHERNOFF_SIZES))}"
+        f"{listed(f'{float(x):.1e}' for x in bounds)} at n = {listed(CHERNOFF_SIZES)}"
     )
     if min(rates) < max(rates) / 2:
         return Outcome("unknown", evidence)

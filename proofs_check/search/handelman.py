@@ -22,8 +22,11 @@ MAX_PRODUCTS = 3000
 # A simplex step over so many entries costs about as much as forming one product.
 ENTRIES_PER_PRODUCT = 2000
 OPTIONS: dict[str, Any] = {
-    "solver": "simplex", "presolve": "off", "simplex_iteration_limit": 1500, "small_matrix_value": 1e-12
-}  # fmt: skip
+    "solver": "simplex",
+    "presolve": "off",
+    "simplex_iteration_limit": 1500,
+    "small_matrix_value": 1e-12,
+}
 # The row that makes the strictly positive products add up to something.
 STRICT_ROW = -1
 
@@ -46,7 +49,7 @@ class Combiner:
     def __init__(self) -> None:
         self.work = 0
         """The products formed and the simplex steps taken, which are the same on any machine."""
-        self._rows: dict[Monomial, int] = {}
+        self._rows: dict[str, int] = {}
         self._monomials: list[Monomial] = []
         self._columns: dict[str, tuple[list[int], list[float]]] = {}
         self._solver = highspy.Highs()
@@ -54,8 +57,11 @@ class Combiner:
         for option, value in OPTIONS.items():
             self._solver.setOptionValue(option, value)
 
-    def contradiction(self, case: Case, level: int) -> Empty | None:
-        """Try the products whose terms all divide terms of the facts, times `level` more facts."""
+    def contradiction(self, case: Case, level: int, degree: int = MAX_DEGREE) -> Empty | None:
+        """Try the products whose terms all divide terms of the facts, times `level` more facts.
+
+        Facts above `degree` are left out.
+        """
         facts = [
             self._product((k,), case.facts[k].polynomial) for k in sorted(case.tightest.values())
         ]
@@ -63,9 +69,9 @@ class Combiner:
         for fact in facts:
             if fact.polynomial.is_constant() and (found := _solve_exactly(case, [fact, one])):
                 return found
-        facts = [fact for fact in facts if not fact.polynomial.is_constant()]
+        facts = [fact for fact in facts if 0 < fact.polynomial.total_degree() <= degree]
         chosen = islice(self._choices(case, facts, level), MAX_PRODUCTS)
-        products = {(): one}
+        products: dict[tuple[int, ...], Product] = {(): one}
         for numbers in chosen:
             polynomial = case.ring.one
             for number in numbers:
@@ -107,15 +113,16 @@ class Combiner:
         if (text := str(polynomial)) not in self._columns:
             coefficients = polynomial.coeffs()
             largest = max(map(abs, coefficients), default=1)
-            rows = list(map(self._row, polynomial.monoms()))
+            # Reading the monomials off the text is several times quicker than asking for them.
+            terms = text.replace(" - ", " + ").split(" + ") if coefficients else []
+            names = [term.lstrip("-0123456789/*") for term in terms]
+            for place, name in enumerate(names):
+                if name not in self._rows:
+                    self._rows[name] = len(self._monomials)
+                    self._monomials.append(tuple(map(int, polynomial.monomial(place))))
+            rows = [self._rows[name] for name in names]
             self._columns[text] = rows, [float(x / largest) for x in coefficients]
         return Product(numbers, polynomial, *self._columns[text])
-
-    def _row(self, powers: Any) -> int:
-        if (row := self._rows.get(monomial := tuple(map(int, powers)))) is None:
-            row = self._rows[monomial] = len(self._monomials)
-            self._monomials.append(monomial)
-        return row
 
     def _support(self, case: Case, products: list[Product]) -> list[Product]:
         """Return the products that a vertex of the linear program uses, if it is feasible."""
@@ -130,10 +137,10 @@ class Combiner:
                 rows.append(STRICT_ROW)
                 values.append(1.0)
         used, indices = np.unique(rows, return_inverse=True)
-        totals, none, solver = (used == STRICT_ROW).astype(float), np.zeros(0), self._solver
+        totals, solver = (used == STRICT_ROW).astype(float), self._solver
         costs = np.array([1.0 + len(column.numbers) for column in products])
         solver.clearModel()
-        solver.addRows(len(used), totals, totals, 0, none, none, none)
+        solver.addRows(len(used), totals, totals, 0, [], [], [])
         bounds = np.zeros(count), np.full(count, np.inf)
         solver.addCols(
             count, costs, *bounds, len(rows), np.array(starts), indices, np.array(values)

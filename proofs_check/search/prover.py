@@ -1,6 +1,6 @@
 """Split a statement into cases, and close each with a certificate."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import islice
 from math import floor
@@ -10,8 +10,9 @@ from proofs_check.kernel.case import NOT_ZERO, Case, Definition
 from proofs_check.kernel.evaluation import Evaluation, Obstacle
 from proofs_check.kernel.formula import Formula
 from proofs_check.kernel.proof import Define, Empty, Proof, Split
-from proofs_check.kernel.ring import MAX_DEFINITIONS, Fact
+from proofs_check.kernel.ring import MAX_DEFINITIONS, MAX_DEGREE, Fact
 from proofs_check.search.handelman import Combiner
+from proofs_check.search.refuter import Refuter, Test
 from proofs_check.search.solver import Solver
 
 # The work that an effort of 1 allows. Both are counts, so no verdict depends on a clock.
@@ -25,12 +26,13 @@ MAX_EXTRA_SPLITS = 8
 class Prover:
     """The search for one formula's proof."""
 
-    def __init__(self, formula: Formula, effort: float = 1) -> None:
+    def __init__(self, formula: Formula, effort: float = 1, test: Test | None = None) -> None:
+        """With a `test` for witnesses, each case that stays open is searched for one."""
         self.formula, self.effort = formula, effort
         self.combiner, self.solver = Combiner(), Solver(effort)
-        self.refute: Callable[[Case], bool] = lambda case: False
-        """Shown each case that stays open. Once it returns True, no proof is worth any work."""
-        self._refuted = False
+        self.refuter = Refuter(formula, self.solver, test)
+        self.hopeful = True
+        """Whether a proof is still expected, and so worth looking for in each case."""
         self.splits = 0
         self.open: list[Evaluation] = []
         """The cases that end in "open" so far, in the order of the proof."""
@@ -49,21 +51,21 @@ class Prover:
             # A hypothesis or the goal closes one side at once; only other splits are worth pruning.
             prune = not any(side.holds(root) for side in sides)
             holds, fails = (
-                (prune and self.empty(side.case, 0)) or self.sketch(side) for side in sides
+                (prune and self.cuts_off(side.case)) or self.sketch(side) for side in sides
             )
             return Split(need, holds, fails)
-        if found := self.empty(evaluation.case, 0):
+        case = evaluation.case
+        if found := self.empty(case, 0) or self.empty(case, 1) if self.hopeful else None:
             return found
-        if not self._refuted and (found := self.empty(evaluation.case, 1)):
-            return found
-        self._refuted = self.refute(evaluation.case)
+        if self.refuter.search(case):
+            self.hopeful = False
         self.open.append(evaluation)
         return "open"
 
     def need(self, evaluation: Evaluation, node: int) -> Fact | Definition | None:
         """Return the step that brings a node nearer to a value, if the limits allow it."""
         value, case = evaluation.value(node), evaluation.case
-        if not isinstance(value, Obstacle) or len(case.facts) > MAX_FACTS:
+        if not isinstance(value, Obstacle) or len(case.facts) > MAX_FACTS or self.refuter.is_done:
             return None
         if isinstance(value.need, Definition):
             return value.need if len(case.definitions) < MAX_DEFINITIONS else None
@@ -74,12 +76,18 @@ class Prover:
         self.splits += 1
         return [evaluation.within(evaluation.case.assume(side)) for side in (fact, fact.negated())]
 
-    def empty(self, case: Case, level: int) -> Empty | None:
+    def cuts_off(self, case: Case) -> Empty | None:
+        """Look for a quick contradiction between the newest fact and those of no higher degree."""
+        return self.empty(
+            case, 0, max([1, *(x.polynomial.total_degree() for x in case.facts[-1:])])
+        )
+
+    def empty(self, case: Case, level: int, degree: int = MAX_DEGREE) -> Empty | None:
         """Look for a contradiction among the facts. Higher levels try longer products."""
         # The cheapest attempts go on for longer, so that one hard case leaves no easy ones open.
         if self.combiner.work > MAX_PRODUCTS * self.effort * (1 if level else 1.5):
             return None
-        return self.combiner.contradiction(case, level)
+        return self.combiner.contradiction(case, level, degree)
 
     def complete(self, proof: Proof, hints: Sequence[int] = ()) -> Proof:
         """Work harder on the open cases. `hints` are conditions that may be worth splitting on."""
@@ -107,6 +115,8 @@ class Prover:
         """Close a case with longer products, or by cutting off a part that is easy."""
         point = self.solver.point(case)
         is_real = isinstance(point, dict)
+        if not is_real and (found := self.empty(case, 2)):
+            return found
         candidates = (
             islice(_cuts(case, point), 1) if isinstance(point, dict) else _turning_points(case)
         )
@@ -115,10 +125,9 @@ class Prover:
             holds, fails = (self.empty(case.assume(side), 1) for side in (fact, fact.negated()))
             if holds and fails:
                 return Split(fact, holds, fails)
-            if holds or fails or is_real:
+            if holds or fails or is_real or not fact.strict:
                 partial.append((fact, holds, fails))
-        if not is_real and (found := self.empty(case, 2)):
-            return found
+        partial.sort(key=lambda split: not (split[1] or split[2]))
         for fact, one, other in partial[:1]:
             one = one or self._certify(case.assume(fact), splits - 1)
             other = one and (other or self._certify(case.assume(fact.negated()), splits - 1))

@@ -20,18 +20,25 @@ from proofs_check.statement import Point
 Test = Callable[[Point], bool]
 
 # z3 finds integers far more easily below a bound on n.
-SIZES = (4, 16, 256, 10**5, None)
+SIZES = (4, 16, 256, 10**5)
 SAMPLED_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 36, 100, 1000, 10**6)
 SAMPLED_REALS = tuple(map(Fraction, ("1/2", "1", "1/4", "2", "1/10", "5", "0", "-1")))
 
 
 class Refuter:
-    """Searches each case that a prover cannot close. With `smallest`, for ever smaller n."""
+    """Searches each case that a prover cannot close, for witnesses with ever smaller n."""
 
-    def __init__(self, formula: Formula, solver: Solver, test: Test, smallest: bool = True) -> None:
-        self.formula, self.solver, self.test, self.smallest = formula, solver, test, smallest
+    def __init__(self, formula: Formula, solver: Solver, test: Test | None) -> None:
+        self.formula, self.solver, self.test = formula, solver, test
         self.size = next(filter(_is_size, formula.ring.names), None)
+        self.small_enough: float = SIZES[0]
+        """With a witness of this size, no further case is searched."""
         self._best: Point | None = None
+
+    @property
+    def is_done(self) -> bool:
+        """Whether a witness is known that is not worth improving."""
+        return self._best is not None and self._best.get(self.size or "", 0) <= self.small_enough
 
     @property
     def witness(self) -> Point | None:
@@ -40,13 +47,15 @@ class Refuter:
 
     def search(self, case: Case) -> bool:
         """Look in one more case, and return whether a witness is known by now."""
+        if self.test is None or self.is_done:
+            return self.is_done
         below = 0
         if self._best is None and self.solver.point(case) != "empty":
-            for size in SIZES if self.size else (None,):
+            for size in (*SIZES, None) if self.size else (None,):
                 if self._improve(case, size):
                     break
                 below = size or below
-        if self._best is not None and self.smallest and self.size:
+        if self._best is not None and self.size:
             size = int(self._best.get(self.size, 0)) - 1  # most cases have nothing smaller
             while size > below:
                 below = below if self._improve(case, size) else size
@@ -55,7 +64,7 @@ class Refuter:
 
     def _improve(self, case: Case, size: int | None) -> bool:
         for point in self._suggestions(case, size):
-            if _passes(self.formula, point, self.test):
+            if self.test and _passes(self.formula, point, self.test):
                 self._best = point
                 return True
         return False

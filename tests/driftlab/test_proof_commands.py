@@ -1,0 +1,83 @@
+import pytest
+
+ONEMAX = ("drift", "--algorithm", "rls", "--problem", "onemax")
+CENTRE = ("drift", "--n", 10, "--alpha", "1/2", "--beta", "1/2")
+
+
+def test_a_proof_is_saved_verified_and_rejected_once_altered(cli, tmp_path):
+    file = tmp_path / "proof.json"
+    done = cli(*ONEMAX, "--potential", "M", "--at-least", "1/n", "--certificate", file, "--json")
+    assert (done.status, done.rows[0]["verdict"]) == (0, "proved")
+    assert cli("verify", file).status == 0
+    file.write_text(file.read_text().replace("1/n <=", "2/n <="))
+    altered = cli("verify", file, "--json")
+    assert (altered.status, altered.rows[0]["verdict"]) == (1, "rejected")
+    assert cli("verify", tmp_path / "missing.json").status == 2
+
+
+def test_a_witness_has_integers_and_fractions(cli, tmp_path):
+    file = tmp_path / "proof.json"
+    done = cli(
+        "drift", "--potential", "M", "--at-least", "M/(2*n)", "--json", "--certificate", file
+    )
+    witness = done.rows[0]["witness"]
+    assert (done.status, list(witness), witness["n"]) == (1, ["n", "alpha", "beta", "i", "j"], 3)
+    assert witness["alpha"] in ("1/3", "2/3")
+    assert not file.exists()
+
+
+def test_unknown_exits_3(cli):
+    done = cli(*ONEMAX, "--potential", "M", "--at-least", "exp(-n)*n/2", "--effort", 0.1, "--json")
+    assert (done.status, done.rows[0]["verdict"]) == (3, "unknown")
+    assert done.rows[0]["open_cases"]
+
+
+def test_fixed_parameters_give_the_worst_state_and_a_figure(cli, tmp_path):
+    for arguments in (CENTRE, (*ONEMAX, "--n", 10)):
+        figure = tmp_path / f"{len(arguments)}.svg"
+        done = cli(*arguments, "--potential", "M", "--at-least", "1/40", "--json", "--plot", figure)
+        assert done.rows[0]["slack_exact"] in ("1/40", "3/40")
+        assert figure.stat().st_size
+
+
+def test_regions_in_each_form(cli):
+    assert cli(*ONEMAX, "--potential", "M").out == "always:  drift = (n - i)/n\n"
+    assert r"\frac{n - i}{n}" in cli(*ONEMAX, "--potential", "M", "--latex").out
+    assert cli(*ONEMAX, "--json").rows[0]["i+1"] == "(n - i)/n"
+
+
+def test_a_theorem_beside_the_exact_value(cli):
+    theorem = ("--potential", "M", "--theorem", "additive", "--with", "delta=1/n")
+    (row,) = cli(*ONEMAX, *theorem, "--compare-at", "n=3", "--start", "0", "--json").rows
+    assert (row["bound"], row["value"]) == pytest.approx((9, 5.5))
+
+
+def test_find(cli):
+    done = cli(*ONEMAX, "--potential", "a + b*i", "--find", "a,b", "--at-least", "V/n", "--json")
+    assert done.rows[0]["coefficients"] == {"a": "n", "b": "-1"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("--at-least", "1"), "without --potential"),
+        (("--potential", "j", "--at-least", "1"), "there is no j"),
+        (("--potential", "M", "--theorem", "tail"), "epsilon, c, steps"),
+        (("--potential", "M", "--theorem", "negative"), "must be one of"),
+        (("--potential", "M", "--at-least", "0", "--given", "n < 0"), "contradict"),
+        (("--potential", "M", "--at-least", "0", "--plot", "x.png"), "parameters fixed"),
+        (("--potential", "M", "--at-least", "0", "--effort", "0"), "effort"),
+    ],
+)
+def test_bad_input(cli, arguments, cause):
+    done = cli(*ONEMAX, *arguments)
+    assert (done.status, cause in done.err) == (2, True)
+
+
+def test_audit_exits_1_only_for_a_refuted_claim(cli, tmp_path):
+    assert cli("audit", "2.7", "2.6").status == 0
+    done = cli("audit", "2.7-d", "--json", "--certificates", tmp_path)
+    assert (done.status, done.rows[0]["repair_verdict"]) == (1, "proved")
+    assert cli("verify", tmp_path / "2.7-d-repair.json").status == 0
+    assert "transcription" in cli("audit", "2.7").out
+    assert cli("audit", "9.9").status == 2

@@ -1,0 +1,166 @@
+"""The verifier rejects what is altered, even with a checksum to match."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import markov
+from driftlab_base import InputError
+from markov import sqrt, symbol
+from proofs_check import check_drift, prove, storage, verify
+
+VERSION_1 = Path(__file__).parent / "data" / "certificate-v1.json"
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(document, reseal=True):
+        if reseal:
+            document["sha256"] = storage.digest(document)
+        (tmp_path / "c.json").write_text(json.dumps(document))
+        return verify(tmp_path / "c.json")
+
+    return run
+
+
+@pytest.fixture
+def stored():
+    return json.loads(VERSION_1.read_text())
+
+
+def steps(proof):
+    if isinstance(proof, dict):
+        yield proof
+        yield from steps(proof.get("then"))
+        yield from steps(proof.get("else"))
+
+
+def test_version_1_verifies_without_any_solver():
+    code = (
+        "import sys, proofs_check; print(proofs_check.verify(sys.argv[1]).verdict,"
+        "{'z3', 'highspy', 'scipy', 'numba'} & set(sys.modules))"
+    )
+    run = subprocess.run([sys.executable, "-c", code, VERSION_1], capture_output=True, text=True)
+    assert run.stdout == "proved set()\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("/(2*n) <=", "/n <="),  # a stronger bound
+        ("/(2*n) <=", "/(2*n) <"),
+        ("<= A/sqrt(n)", "<= 2*A/sqrt(n)"),  # a weaker hypothesis
+        ("not (i == beta*n and j == alpha*n)", "0 == 0"),
+        ('"drift": "abs(i - beta*n) +', '"drift": "abs(i - beta*n) -'),
+        ('"is": "j*(i - beta*n)', '"is": "j*(beta*n - i)'),  # another payoff
+        ("/n^3", "/n^2"),
+        ("_g2 <= _g3", "_g3 <= _g2"),  # another acceptance rule
+        ('"alpha*n",\n', '"n",\n'),  # αn need no longer be whole
+        ('"1 <= alpha*n"', '"0 <= alpha*n + 1"'),
+    ],
+)
+def test_another_statement_is_rejected(check, old, new):
+    text = VERSION_1.read_text()
+    assert old in text
+    assert check(json.loads(text.replace(old, new))).verdict == "rejected"
+
+
+def test_each_changed_contradiction_is_rejected(check, stored):
+    found = [step["contradiction"] for step in steps(stored["proof"]) if "contradiction" in step]
+    assert len(found) >= 4
+    for terms, changed in zip(found, ["7/3", "-1", "0", "1e0"], strict=False):
+        kept, terms[0][0] = terms[0][0], changed
+        assert check(stored).verdict == "rejected"
+        terms[0][0] = kept
+    assert check(stored).verdict == "proved"
+
+
+@pytest.mark.parametrize("proof", ["evaluation", "open", {"contradiction": []}, None, {"then": 1}])
+def test_a_missing_argument_is_rejected(check, stored, proof):
+    assert check(stored | {"proof": proof}).verdict == "rejected"
+
+
+def test_a_false_rule_for_a_move_is_rejected(check, stored):
+    stored["moves"][0]["accepted"] = "1"
+    assert check(stored).verdict == "rejected"
+
+
+def test_appealing_to_z3_is_no_proof(check, stored):
+    assert check(stored | {"proof": "z3"}).verdict == "unknown"
+
+
+def test_an_example_outside_the_hypotheses_is_rejected(check, stored):
+    stored["example"]["A"] = "-1"
+    assert "example" in check(stored).reason
+
+
+def test_even_a_harmless_edit_is_noticed(check, stored):
+    stored["example"]["A"] = "1000"
+    assert check(stored, reseal=False).verdict == "rejected"
+    assert check(stored).verdict == "proved"
+
+
+def defined(function, top, bottom, *terms):
+    return {"define": function, "of": [[top, bottom]], "then": {"contradiction": list(terms)}}
+
+
+NO_STRICT_TERM = {
+    "positive": {"x^3": "1"},
+    "then": "evaluation",
+    "else": {"contradiction": [["1", 0], ["1", 1]]},
+}
+
+
+@pytest.mark.parametrize(
+    "forged",
+    [
+        # A root of −1 would make every case empty, and so would a variable defined by itself.
+        defined("sqrt", {"1": "-1"}, {"1": "1"}, ["1"], ["1", 0, 0]),
+        defined("floor", {"#1": "1", "1": "-1"}, {"1": "1"}, ["1"], ["1", 0]),
+        defined("floor", {"1": "1"}, {}, ["1"], ["1", 1]),
+        # x³ ≥ 0 and −x³ ≥ 0 add up to 0, which is no contradiction.
+        {
+            "nonnegative": {"x^3": "1"},
+            "then": NO_STRICT_TERM,
+            "else": "evaluation",
+        },
+    ],
+)
+def test_forged_steps_are_rejected(check, forged):
+    document = json.loads(prove(symbol("x") ** 2 >= 0).certificate.to_json())
+    document["statement"]["goal"] = "not x^3 == 0"
+    assert check(document | {"proof": forged}).verdict == "rejected"
+
+
+def test_long_formulas_survive_the_file(onemax):
+    potential = sum((n - 1) * symbol("M") / 7 + sqrt(2) for n in range(2, 60))
+    assert verify(check_drift(onemax, potential, at_least="1/n").certificate).verdict == "proved"
+
+
+def test_probabilistic_acceptance_survives_the_file():
+    model = markov.Metropolis(markov.OneMax(symbol("n")), symbol("base"))
+    decision = check_drift(model, "M", at_least="(M - i/base)/n", at_most="(M - i/base)/n")
+    assert verify(decision.certificate).verdict == "proved"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_by_an_editor_is_the_same(tmp_path, encoding):
+    (tmp_path / "c.json").write_text(VERSION_1.read_text(), encoding=encoding, newline="\r\n")
+    assert verify(tmp_path / "c.json").verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "not JSON"),
+        ("[]", "lacks"),
+        ('{"format": "driftlab certificate", "version": 2}', "version 2"),
+    ],
+)
+def test_other_files_are_refused(tmp_path, text, cause):
+    (tmp_path / "c.json").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        verify(tmp_path / "c.json")
