@@ -18,6 +18,7 @@ from markov.analysis import kernels
 from markov.analysis.step import (
     MAX_WORK,
     RELATIVE,
+    STEP_WORK,
     UNDERFLOW,
     WORK_PER_CALL,
     Step,
@@ -45,8 +46,9 @@ from markov.numbers import to_fmpq
 BALL_WORK, INTEGER_WORK, CALL_WORK = 60, 600, 10_000
 # A sweep keeps its largest entry near 2^900, which leaves room for sums.
 TOP_BITS = 900
-# A sweep's absolute errors are those at the start of a call, so it may shrink only so much in one.
-DECAY_PER_CALL = 2.0**-8
+# A sweep's absolute errors are those at the start of a call, so it may shrink only so much in one:
+# a little where moves are left out, and a lot where only underflow counts.
+SLOW_DECAY, FAST_DECAY = 2.0**-8, 2.0**-150
 
 
 def entries(chain: Chain, live: Mask, exact: bool) -> tuple[Integers, Integers, Vector, Vector]:
@@ -218,7 +220,9 @@ class Sweep:
         self._missing = step.missing
         self._width = max(2, int(np.diff(rates.indptr).max())) + 1
         self._rounding = compound(step.errors[live].max(), UNIT, self._width + summed)
-        self.entries = len(values) + int(rates.nnz) + (CALL_WORK + len(values) if summed else 16)
+        self.entries = (
+            len(values) + int(rates.nnz) + (CALL_WORK + len(values) if summed else STEP_WORK)
+        )
         """The cost of one step."""
         power = int(values.exponents().max()) - TOP_BITS
         vector, radii = in_units(values, power)
@@ -278,7 +282,7 @@ class Sweep:
             errors *= 1 + compound(0, self._rounding, steps + 1)
             floor = steps * self._floor_per_step(state)
         top = vector.max()
-        is_steady = top >= DECAY_PER_CALL * state.vector.max()
+        is_steady = top >= (SLOW_DECAY if self._missing else FAST_DECAY) * state.vector.max()
         fastest = max(1, WORK_PER_CALL // self.entries)
         self._pace = min(2 * self._pace, fastest) if is_steady else max(1, self._pace // 2)
         rounding = compound(state.rounding, self._rounding, steps)

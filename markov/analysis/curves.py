@@ -11,7 +11,7 @@ from flint import arb, ctx
 
 from driftlab_base import InputError, Progress, silent
 from markov.analysis.answers import steps_text
-from markov.analysis.backward import ExactSteps, Powers
+from markov.analysis.backward import BALL_WORK, CALL_WORK, ExactSteps, Powers
 from markov.analysis.levels import Levels
 from markov.analysis.poisson import Mixing
 from markov.analysis.regret import regrets
@@ -182,10 +182,12 @@ def _columns(
     mixing = Mixing(question, progress) if last > 8 * SHORT_HORIZON else None
     walk = Walk(step, question.weights, LEAK_OF_MEANS, levels.of_state)
     walking = min(last, mixing.settling_steps if mixing else last) * walk.entries
-    squaring = Powers.work(int(question.reached.sum()), last)
+    size = int(question.reached.sum())
+    squaring = Powers.work(size, last) + len(times) * (BALL_WORK * size**2 + 50 * CALL_WORK)
     if min(walking, squaring) > MAX_WORK:
         refuse_work(last)
-    if walking > max(CHEAP_WORK, squaring):
+    # At late times, powers also have the narrower bounds.
+    if walking > max(CHEAP_WORK, squaring) or (mixing is not None and squaring < CHEAP_WORK):
         return summarised(_squared(question, levels, times, progress)), Powers.METHOD
     while True:
         columns = summarised(_walked(walk, times, mixing, progress))

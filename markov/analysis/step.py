@@ -35,6 +35,8 @@ CHEAP_WORK = 3e8
 MAX_WORK = 2e12
 # One call of the kernel takes about 30 ms, so that progress shows and Ctrl-C acts.
 WORK_PER_CALL = 10**8
+# What one step costs besides, however few states it has.
+STEP_WORK = 300
 MAX_TIME = 10**1000
 MAX_POINTS = 10**7
 

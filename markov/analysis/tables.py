@@ -57,7 +57,7 @@ class Tables:
         if table := self.by_decay(steps, budget):
             return table
         sweeping = self._sweeping(steps)
-        if sweeping > CHEAP_WORK and (table := self._by_powers(steps, min(sweeping, budget))):
+        if steps > LEAST_SETTLING and (table := self._by_powers(steps, min(sweeping, budget))):
             return table
         return self._placed(self._sweep.at(steps), SWEEP) if sweeping <= budget else None
 

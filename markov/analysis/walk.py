@@ -19,6 +19,7 @@ from markov.analysis.step import (
     RELATIVE,
     SCALE,
     SCALE_BITS,
+    STEP_WORK,
     TOLERANCE,
     UNDERFLOW,
     WORK_PER_CALL,
@@ -39,8 +40,6 @@ LEAK = SCALE * 2.0**-57
 LEAK_OF_MEANS = LEAK / 64
 LEAST_LEAK = 2.0**-980
 SUMS_PER_CALL = 2**17
-# What the records of one step cost, however small the window.
-STEP_WORK = 300
 # A window has a margin of this many moves, so that it lasts about as many steps as it costs.
 MARGINS = (8, 128)
 WINDOW_LIFE = (128, 1024)

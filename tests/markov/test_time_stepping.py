@@ -140,10 +140,12 @@ def test_the_poisson_bound_holds_whether_or_not_the_chain_has_mixed(seed, size, 
     assert found.ball.overlaps(max(truths, key=arb.mid) if worst else truths[0])
 
 
-def test_a_settled_walk_holds_for_all_later_times():
+def test_a_settled_walk_holds_for_all_later_times(monkeypatch):
+    monkeypatch.setattr(Powers, "work", lambda size, steps: math.inf)
     matrix = [["1/2", "1/2", 0], ["1/3", "1/3", "1/3"], ["1/7", 0, "6/7"]]
     chain, matrix = markov.Chain(matrix), [list(map(Fraction, row)) for row in matrix]
     found = markov.curves(chain, [0, 1, 5], [2, 10**5, 10**17], start=0)
+    assert found.method == "forward stepping"
     assert found.mean[0] == pytest.approx(float(dot(laws(matrix, [1, 0, 0], 3)[2], [0, 1, 5])))
     for time in (10**5, 10**17):
         assert_holds(found.at(time).ball, power(matrix, [0, 1, 5], time)[0])
