@@ -22,12 +22,13 @@ from driftlab.commands import (
     validate,
     verify,
 )
-from driftlab_base import InputError
+from driftlab_base import InputError as InputError
 
 BAD_INPUT = 2
 
 app = typer.Typer(
     help="Exact numbers, independent runs and proofs for all n, for (co-)evolutionary algorithms.",
+    epilog=hitting_time.EXAMPLE,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

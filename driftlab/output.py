@@ -15,14 +15,6 @@ from driftlab_base import InputError
 
 Row = Mapping[str, object]
 
-LATEX_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {character: f"${character}$" for character in "<>|"}
-    | {"α": r"$\alpha$", "β": r"$\beta$", "δ": r"$\delta$", "ε": r"$\varepsilon$"}
-    | {"≤": r"$\le$", "≥": r"$\ge$", "±": r"$\pm$", "√": r"$\surd$", "−": "$-$", "·": r"$\cdot$"}
-)
-
 
 class Numeral(str):
     """A number already written with just the digits that it deserves."""
@@ -113,12 +105,15 @@ def text_table(rows: Sequence[Row]) -> str:
 
 def latex_table(rows: Sequence[Row]) -> str:
     """Return a booktabs `tabular`, with all text escaped."""
+    from pylatexenc.latexencode import UnicodeToLatexEncoder
+
+    escaped = UnicodeToLatexEncoder(unknown_char_warning=False).unicode_to_latex
     names = columns_of(rows)
     alignment = "".join("r" if is_numeric(rows, name) else "l" for name in names)
 
     def line(values: Sequence[object]) -> str:
         # The braces keep a leading [ or * from being read as an argument of the \\ before it.
-        text = " & ".join(cell(value).translate(LATEX_ESCAPES) for value in values)
+        text = " & ".join(escaped(cell(value)).replace("|", r"\textbar{}") for value in values)
         return ("{}" if text.startswith(("[", "*")) else "") + text + r" \\"
 
     body = [line([row.get(name) for name in names]) for row in rows]

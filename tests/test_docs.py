@@ -2,11 +2,17 @@
 
 import doctest
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
+from typer.main import get_command
+
+from driftlab.cli import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,3 +53,25 @@ def test_examples(page, cli, capsys, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([\w./-]+)[)#]", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_is_fresh():
+    script = runpy.run_path(ROOT / "docs" / "make_reference.py")
+    assert script["PAGE"].read_text() == script["reference"](), "run docs/make_reference.py"
+
+
+def test_every_help_ends_with_an_example(cli):
+    script = runpy.run_path(ROOT / "docs" / "make_reference.py")
+    names = [name for name, _ in script["commands"](get_command(app), "")]
+    for name in ["", "mmo", *names]:
+        assert "Example: driftlab " in cli(*name.split(), "--help").out, name
+
+
+def test_the_notebook_runs():
+    notebook = nbformat.read(ROOT / "examples" / "tour.ipynb", as_version=4)
+    nbclient.execute(notebook)
+    shown = [
+        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
+    assert any("4660.225832" in data.get("text/plain", "") for data in shown)
+    assert sum("image/png" in data for data in shown) == 2
