@@ -14,6 +14,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from driftlab_base import InputError
+from markov.chains.conversions import as_numbers
 from markov.chains.entries import Entries, FractionMatrix, read_entries
 from markov.chains.vectors import (
     UNIT,
@@ -25,9 +26,7 @@ from markov.chains.vectors import (
     Values,
     Vector,
     arithmetic,
-    as_numbers,
     long_sums,
-    reduce_runs,
     runs,
     scale,
 )
@@ -178,7 +177,9 @@ class Chain:
         if self.names is None and isinstance(listed, np.ndarray) and listed.dtype.kind in "iu":
             inside = (listed >= 0) & (listed < self.size)
             chosen[listed[inside]] = True
-            listed = listed[~inside].tolist()
+            listed = listed[~inside]
+        if isinstance(listed, np.ndarray):
+            listed = listed.tolist()
         chosen[[self.index(state) for state in listed]] = True
         return chosen
 
@@ -222,7 +223,7 @@ class Chain:
     @cached_property
     def exits(self) -> Floats:
         """The sum of each row of `rates`, rounded."""
-        return reduce_runs(np.add, self.moves.doubles, self.moves.bounds)
+        return self.rates @ np.ones(self.size)
 
     def probabilities(self, exact: bool = False, places: Integers | None = None) -> Vector:
         """Return the probability of each move, or of the moves at `places`."""

@@ -16,6 +16,7 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 from driftlab_base import InputError
+from markov.chains.conversions import as_numbers
 from markov.chains.vectors import (
     UNIT,
     Balls,
@@ -23,7 +24,6 @@ from markov.chains.vectors import (
     Integers,
     Mask,
     Rationals,
-    as_numbers,
     long_sums,
     scale,
 )
@@ -102,7 +102,9 @@ class Entries:
         sums, rounding = self._sums
         wrong = np.abs(sums - 1) > self.tolerance + 16 * (UNIT + rounding)
         for row in np.flatnonzero(wrong)[:1]:
-            raise InputError(f"{self._row(row)} sums to {sums[row]:.12g}, not to 1.")
+            columns = np.bincount(self.columns, self._doubles, self.size)
+            hint = "; the columns do, so transpose the matrix" * np.allclose(columns, 1)
+            raise InputError(f"{self._row(row)} sums to {sums[row]:.12g}, not to 1{hint}.")
         if not self.tolerance:
             totals = self._exact.sums(self.bounds).values
             for row in np.flatnonzero(totals != 1)[:1]:
@@ -215,6 +217,11 @@ def read_entries(given: Any) -> Entries:
         return _from_machine_numbers(matrix.indptr, matrix.indices, matrix.data)
     is_array = isinstance(given, np.ndarray) or hasattr(given, "to_numpy")
     dense = np.asarray(given) if is_array else np.array(given, dtype=object)
+    if dense.ndim == 0:
+        raise InputError(
+            f"A chain is made from a matrix, a mapping or a graph, not a {type(given).__name__}; "
+            "read_chain reads a file, and a model needs no Chain."
+        )
     if dense.ndim == 1 and all(hasattr(row, "__len__") for row in dense):
         for index, row in enumerate(dense):
             if len(row) != len(dense):

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from driftlab_base import InputError
 from markov.chains.chain import Chain
+from markov.chains.conversions import as_numbers
 from markov.chains.entries import SUM_TOLERANCE
-from markov.chains.vectors import Balls, Floats, Rationals, Vector, arithmetic, as_numbers
+from markov.chains.vectors import Balls, Floats, Rationals, Vector, arithmetic
 from markov.expressions.nodes import Expr
 from markov.expressions.scalars import evaluate
 from markov.models.algorithms import Model

@@ -5,7 +5,6 @@ A quantity is written once in terms of `Vector`, and comes out either way.
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -17,6 +16,9 @@ from flint import arb, ctx, fmpq
 from numpy.typing import NDArray
 
 from driftlab_base import InputError
+from markov.chains.conversions import UNIT as UNIT
+from markov.chains.conversions import UPWARDS as UPWARDS
+from markov.chains.conversions import as_numbers, binary, split
 from markov.numbers import rational, to_fmpq, to_fraction
 from markov.result import exact_ball
 
@@ -25,11 +27,7 @@ Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Values = TypeVar("Values", bound="Vector")
 
-UNIT = 2.0**-53
-"""The relative error of one rounding."""
 LONG_UNIT = float(np.finfo(np.longdouble).eps) / 2
-# Covers the roundings made in computing a radius itself.
-UPWARDS = 1 + 16 * UNIT
 # Numbers within this power of two of 1 need no exponent, as their products cannot leave the range.
 MODERATE = 400
 # The exponent of zero, which is below every other.
@@ -184,7 +182,7 @@ class Balls(Vector):
     def of_scalars(cls, numbers: Iterable[Any], shape: tuple[int, ...] = (-1,)) -> Self:
         """Enclose FLINT's numbers: fractions, balls or big floats."""
         with ctx.workprec(64):
-            parts = [_split(arb(number)) for number in numbers]
+            parts = [split(arb(number)) for number in numbers]
         mid, rad, exponent = np.array(parts, dtype=np.float64).reshape(-1, 3).T
         powers = np.clip(exponent, -2 * MAX_EXPONENT, 2 * MAX_EXPONENT).astype(np.int64)
         return cls.around(mid.reshape(shape), rad.reshape(shape), powers.reshape(shape))
@@ -253,7 +251,7 @@ class Balls(Vector):
 
     def ball(self, index: int = 0) -> arb:
         exponent = 0 if self.exponent is None else int(self.exponent[index])
-        mid, rad = (_binary(float(part[index]), exponent) for part in (self.mid, self.rad))
+        mid, rad = (binary(float(part[index]), exponent) for part in (self.mid, self.rad))
         return arb(mid, rad)
 
     def enclosed(self) -> Balls:
@@ -366,18 +364,6 @@ def arithmetic(exact: bool) -> type[Vector]:
     return Rationals if exact else Balls
 
 
-def as_numbers(numbers: Any) -> NDArray[Any]:
-    """Return an array of machine numbers if they hold what was given, or else of objects."""
-    if not isinstance(numbers, np.ndarray):
-        given = np.array(numbers, dtype=object)
-        plain = all(type(x) is float or (type(x) is int and abs(x) < 2**53) for x in given.flat)
-        numbers = np.array(numbers) if plain else given
-    array = np.asarray(numbers)
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        rational(float(array[~np.isfinite(array)][0]), "Each entry")  # raises
-    return array if array.dtype.kind in "biuf" else array.astype(object)
-
-
 def exactly(number: Any) -> fmpq:
     """Return the fraction that a number stands for, which for a float is within one rounding."""
     if isinstance(number, fmpq):
@@ -425,19 +411,3 @@ def _combined(left: Integers | None, right: Integers | None, sign: int) -> Integ
     if right is None:
         return left
     return sign * right if left is None else left + sign * right
-
-
-def _split(ball: arb) -> tuple[float, float, int]:
-    """Return the midpoint and the radius as doubles, over a common power of two."""
-    (mid, mid_power), (rad, rad_power) = (map(int, x.man_exp()) for x in (ball.mid(), ball.rad()))
-    if rad > 0 and (not mid or rad_power + rad.bit_length() > mid_power + mid.bit_length()):
-        return 0.0, 2.0, rad_power + rad.bit_length()
-    power = mid_power + mid.bit_length()
-    middle = mid / (1 << mid.bit_length())
-    rounding = UNIT * abs(middle) if rad or mid.bit_length() > 53 else 0.0
-    return middle, (math.ldexp(rad, rad_power - power) + rounding) * UPWARDS, power
-
-
-def _binary(value: float, exponent: int) -> tuple[int, int]:
-    mantissa, power = math.frexp(value)
-    return int(mantissa * 2**53), power - 53 + exponent

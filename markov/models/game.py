@@ -167,8 +167,10 @@ class Game:
         if isinstance(given, Expr) or callable(given):
             formula = self.formula(given, name, free_names=free_names)
             return formula if formula.is_condition else formula != 0
-        if isinstance(given, np.ndarray) and given.dtype == bool and given.shape == self.shape:
-            return self._member_of(np.argwhere(given).tolist())
+        if isinstance(given, np.ndarray) and given.dtype == bool:
+            if given.shape not in (self.shape, ((self.n + 1) ** len(self.shape),)):
+                raise InputError(f"A mask needs the shape {self.shape}, not {given.shape}.")
+            return self._member_of(np.argwhere(given.reshape(self.shape)).tolist())
         listed: list[Any] = list(given) if isinstance(given, Iterable) else [given]
         if len(self.variables) == 2 and listed and not isinstance(listed[0], Iterable):
             listed = [listed]  # one state (i, j)

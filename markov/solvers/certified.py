@@ -10,9 +10,10 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from markov.chains.chain import Chain
-from markov.chains.vectors import UNIT, UPWARDS, Floats, Mask, reduce_runs
+from markov.chains.vectors import UNIT, UPWARDS, Floats, Mask
 
 Approximate = Callable[[Floats, bool, float], Floats | None]
 """Takes a right-hand side, whether to transpose, and the relative residual to aim for."""
@@ -34,7 +35,7 @@ class Certified:
 
     def solve(self, right: Floats, tolerance: float) -> Iterator[tuple[Floats, Floats]]:
         """Yield the solution with ever better bounds on its error, or nothing if it is stiff."""
-        refined = self._refine(right, tolerance / 4)
+        refined = self._refine(right, 0.9 * tolerance)
         if refined is None:
             return
         x, residual, rounding = refined
@@ -48,7 +49,7 @@ class Certified:
         x, slack, rounding = np.zeros_like(right), np.zeros_like(right), np.zeros_like(right)
         left, size = right, np.inf
         for _ in range(MAX_ROUNDS):
-            step = self._guess(left, max(1e-13, goal / np.abs(left).max() / 4))
+            step = self._guess(left, max(1e-13, goal / np.abs(left).max() / 16))
             if step is None:
                 return None
             left, more = self._residual(step, left)
@@ -56,9 +57,9 @@ class Certified:
             x += step
             rounding += UNIT * np.abs(x)
             before, size = size, np.abs(left).max()
-            if (np.abs(left) <= np.maximum(slack, goal * right)).all() or size > before / 4:
+            if (np.abs(left) <= np.maximum(slack, goal * right - slack)).all() or size > before / 4:
                 break
-            if size < UNIT * slack.max() * 1e6:
+            if size < 1e-10 * slack.max():  # rows with less slack are negligible
                 break
         return x, (np.abs(left) + slack) * UPWARDS, rounding
 
@@ -113,8 +114,11 @@ class Certified:
             terms = x.take(moves.heads[run])
             terms -= np.repeat(x[first:last], counts[first:last])
             terms *= moves.doubles[run]
-            drifts[first:last] = reduce_runs(np.add, terms, bounds)
-            sizes[first:last] = reduce_runs(np.add, np.abs(terms, out=terms), bounds)
+            # A matrix with one column sums short rows several times faster than `reduceat`.
+            rows = csr_array((terms, np.zeros(len(terms), bounds.dtype), bounds), (last - first, 1))
+            drifts[first:last] = rows @ np.ones(1)
+            np.abs(rows.data, out=rows.data)
+            sizes[first:last] = rows @ np.ones(1)
         return drifts, sizes * (moves.errors + UNIT * (counts + 1)) * 1.001
 
     def _inflows(self, x: Floats) -> tuple[Floats, Floats]:

@@ -49,21 +49,21 @@ class Sweeps:
         given = right.take(self.order) * (1 if transposed else self.holding)
         x, inflows = np.zeros_like(given), np.zeros_like(given)
 
-        def sweep(guess: Floats, weight: float) -> Floats:
+        def sweep(guess: Floats, earning: bool) -> Floats:
             if not transposed:
                 x[self.feedback] = guess
-                _sweep_values(*self.plan, given, weight, x)
+                _sweep_values(*self.plan, given, earning, x)
                 return x[self.feedback]
             inflows[self.feedback] = guess
-            _sweep_flows(*self.plan, given, weight, x, inflows)
+            _sweep_flows(*self.plan, given, earning, x, inflows)
             return inflows[self.feedback]
 
-        constant = sweep(np.zeros(len(self.feedback)), 1.0)
+        constant = sweep(np.zeros(len(self.feedback)), True)
         if constant.any():
-            fixed = self._fixed_point(lambda guess: guess - sweep(guess, 0.0), constant, aim)
+            fixed = self._fixed_point(lambda guess: guess - sweep(guess, False), constant, aim)
             if fixed is None:
                 return None
-            sweep(fixed, 1.0)
+            sweep(fixed, True)
         solution = np.zeros_like(right)
         solution[self.order] = x * self.holding if transposed else x
         return solution
@@ -139,13 +139,13 @@ def _sweep_values(
     cuts: Indices,
     passes: int,
     given: Floats,
-    weight: float,
+    earning: bool,
     x: Floats,
 ) -> None:
     for run in range(len(cuts) - 1):
         for _ in range(passes if run % 2 else 1):
             for state in range(cuts[run], cuts[run + 1]):
-                total = weight * given[state]
+                total = given[state] if earning else 0.0
                 for move in range(bounds[state], bounds[state + 1]):
                     total += shares[move] * x[heads[move]]
                 x[state] = total
@@ -159,14 +159,14 @@ def _sweep_flows(
     cuts: Indices,
     passes: int,
     given: Floats,
-    weight: float,
+    earning: bool,
     x: Floats,
     inflows: Floats,
 ) -> None:
     for run in range(len(cuts) - 2, -1, -1):
         for repeat in range(passes if run % 2 else 1):
             for state in range(cuts[run + 1] - 1, cuts[run] - 1, -1):
-                flow = inflows[state] + (0.0 if repeat else weight * given[state])
+                flow = inflows[state] + (given[state] if earning and not repeat else 0.0)
                 x[state], inflows[state] = flow + (x[state] if repeat else 0.0), 0.0
                 for move in range(bounds[state], bounds[state + 1]):
                     inflows[heads[move]] += shares[move] * flow

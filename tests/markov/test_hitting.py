@@ -116,6 +116,8 @@ def test_every_form_of_chain():
     [
         ([[1, 0]], "must be square"),
         ([], "not empty"),
+        ("walk.drn", "read_chain reads a file"),
+        (np.transpose(WALK), "Row 0 sums to 0.5, not to 1; the columns do"),
         ([[1, 0], [1]], "Row 1 has 1 entries"),
         (np.array([[1.5, -0.5], [0, 1]]), "Row 0 has the entry -0.5"),
         (np.array([[1, 0], [np.nan, 1]]), "Row 1 has the entry nan"),
@@ -152,6 +154,16 @@ def test_labels_rewards_and_conditions():
     ]:
         with pytest.raises(InputError, match=message):
             hitting_time(chain, **options)
+
+
+def test_a_mask_may_be_flat_as_the_rows_of_the_matrix_are():
+    far, truth = (
+        SMALL.problem.mask("M >= 3"),
+        hitting_time(SMALL, target="M >= 3", exact=True).exact,
+    )
+    assert hitting_time(SMALL, target=far.ravel(), exact=True).exact == truth
+    with pytest.raises(InputError, match="needs the shape"):
+        hitting_time(SMALL, target=far[1:])
 
 
 def test_a_reward_need_not_be_defined_in_the_target():
