@@ -77,19 +77,19 @@ class Disturbance:
         law = self.laws[j]
         if law is None:
             return np.minimum(start + u * (stop - start), stop)
-        below, above = law.cdf(start - x), law.cdf(stop - x)
+        below, above = (law.cdf(bound - x) for bound in self.bounds[j])
         levels = np.where(above > below, below + u * (above - below), 0.5)
         return np.clip(x + law.quantile(levels), start, stop)
 
     def cdf(self, j: int, x: Floats, t: Floats) -> Floats:
         """Return the chance that coordinate `j` is at most `t`, once the value `x` is disturbed."""
         start, stop = self.window(j, x)
-        inside, law = np.clip(t, start, stop), self.laws[j]
+        law = self.laws[j]
         if law is None:
-            part, whole = inside - start, stop - start
+            part, whole = np.clip(t, start, stop) - start, stop - start
         else:
-            below = law.cdf(start - x)
-            part, whole = law.cdf(inside - x) - below, law.cdf(stop - x) - below
+            below, above = (law.cdf(bound - x) for bound in self.bounds[j])
+            part, whole = np.clip(law.cdf(t - x), below, above) - below, above - below
         held = (t >= np.clip(x + self.median(j), start, stop)).astype(np.float64)
         return np.asarray(np.divide(part, whole, out=held, where=whole > 0))
 

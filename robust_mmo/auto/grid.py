@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, ndimage
+from scipy import linalg, ndimage, special
 
 from robust_mmo.auto.part import EPSILON, Part, standard_error
 from robust_mmo.auto.peaks import LOCAL_PEAKS, Climbers, Peaks, distinct
@@ -19,8 +19,10 @@ from robust_mmo.checks import Floats, Ints
 
 # Nodes are equally spaced within a panel, so that halving it keeps them all.
 DEGREE = 6
-PLACES = np.arange(DEGREE + 1) / DEGREE
+ORDERS = np.arange(DEGREE + 1)
+PLACES = ORDERS / DEGREE
 TO_POWERS = np.linalg.inv(np.vander(PLACES, increasing=True))
+BERNSTEIN = special.comb(DEGREE, ORDERS)[:, None] * linalg.invpascal(DEGREE + 1, kind="lower")
 
 LEAST_SHARE = {1: 30, 2: 177}
 """By dimension, the price of the smallest grid and its checks."""
@@ -64,6 +66,10 @@ class Grid:
             chances = np.diff(axis.levels(designs[np.unique(rows)]))
             # Every panel counts a little, since the foot of a higher peak may show in any.
             reach.append(chances.max(axis=0) + np.diff(axis.edges))
+        for own, edges, panels in zip(
+            reach, self.edges, (self.brinks > self.heights.max()).nonzero(), strict=True
+        ):
+            own[panels] += 10 * np.diff(edges)[panels]
         urgency = self.panel_errors(reach, self.scale)
         for edges, own in zip(self.edges, urgency, strict=True):
             own[np.diff(edges) < 1e-12] = 0
@@ -150,20 +156,25 @@ class Grid:
         self.tolerance = 1e-7 * self.scale + 16 * EPSILON * abs(self.top) + 1e-150
         cells, within = self.values - self.top, tuple(range(1, 2 * d, 2))
         for j, edges in enumerate(self.edges):
-            members = DEGREE * np.arange(len(edges) - 1)[:, None] + np.arange(DEGREE + 1)
+            members = DEGREE * np.arange(len(edges) - 1)[:, None] + ORDERS
             cells = cells.take(members, axis=2 * j)
         lowest = cells.min(axis=within, keepdims=True)
         rounding = 2**DEGREE * EPSILON * (abs(self.top) - lowest)
         self.errors = [_cell_errors(cells, a, rounding) for a in within]
-        # A polynomial through a cliff overshoots into false peaks: take the cliff's foot instead.
-        tall = np.ptp(cells, axis=within, keepdims=True) > 4 * self.scale
-        table = np.where(tall & (sum(self.errors) > self.scale / 8), 0, cells - lowest)
-        for a in within:
-            table = np.moveaxis(np.tensordot(TO_POWERS, table, (1, a)), 0, a)
+        # A polynomial through a cliff overshoots into false peaks. Bernstein's never does.
+        highest, error = cells.max(axis=within, keepdims=True), sum(self.errors)
+        fall = highest - lowest
+        cliffs = (fall > 4 * self.scale) & (error > np.minimum(fall / 40, 10 * self.scale))
+        self.brinks = np.where(cliffs, highest, -np.inf).squeeze(within)
+        """The best value that the surface hides in each cell."""
+        table = _transform(TO_POWERS, cells - lowest)
+        if cliffs.any():
+            # The margin covers the rounding of so tall a cell.
+            table = np.where(cliffs, _transform(BERNSTEIN, cells - lowest) * (1 - 1e-9), table)
         table[(slice(None), slice(1)) * d] += lowest
         deep = lowest < -PENALTY * self.scale
         self.surface = Surface(self.axes, [table * ~deep, table * deep] if deep.any() else [table])
-        self.doubt = Surface(self.axes, [np.minimum(sum(self.errors), self.scale)])
+        self.doubt = Surface(self.axes, [np.minimum(error, self.scale)])
         self.designs = [
             np.union1d((nodes - disturbance.median(j)) % 1, [0, 1])
             for j, nodes in enumerate(self.nodes)
@@ -246,6 +257,13 @@ def _cell_errors(cells: Floats, axis: int, rounding: Floats) -> Floats:
     )
     decay = np.sqrt(last / (np.maximum(last, earlier) + 1e-300))
     return np.asarray(np.maximum(last - rounding, 0) * decay / 16)
+
+
+def _transform(matrix: Floats, cells: Floats) -> Floats:
+    """Turn the values of each cell into coefficients of powers."""
+    for axis in range(1, cells.ndim, 2):
+        cells = np.moveaxis(np.tensordot(matrix, cells, (1, axis)), 0, axis)
+    return cells
 
 
 def _product(axes: list[Floats]) -> Floats:

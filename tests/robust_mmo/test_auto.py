@@ -265,3 +265,16 @@ def test_a_penalty_does_not_pass_for_a_low_rank():
 def test_a_small_budget_saves_checks_for_every_equal_optimum():
     found = solve(lambda x: np.sin(5 * np.pi * x[:, 0]) ** 2, 1, budget=200)
     assert np.sort(found.x[:, 0]) == pytest.approx([0.1, 0.3, 0.5, 0.7, 0.9], abs=1e-4)
+
+
+def test_a_steep_valley_is_no_cliff():
+    def beale(x):
+        a, b = 9 * x.T - 4.5
+        return -sum((c - a + a * b**k) ** 2 for k, c in enumerate([1.5, 2.25, 2.625], 1))
+
+    assert 9 * solve(beale, 2, 0, budget=400).x[0] - 4.5 == pytest.approx([3, 0.5], abs=1e-3)
+
+
+def test_a_cliff_in_every_cell_still_gives_a_safe_design():
+    found = solve(lambda x: np.where(x.sum(axis=1) > 0.6, -1e9, x.prod(axis=1)), 2, budget=200)
+    assert found.x[0].sum() < 0.5

@@ -70,3 +70,9 @@ def test_a_coordinate_without_room_is_held():
 def test_bad_input_names_its_cause(given, cause):
     with pytest.raises(InputError, match=cause):
         Disturbance.parse(given, SQUARE)
+
+
+def test_rounding_cuts_no_mass_from_an_infinite_density():
+    law = stats.arcsine(-0.2, 0.4)
+    moved = Disturbance.parse(law, [(0, 3)]).apply(np.array([2.6519]), LEVELS[:, None])[:, 0]
+    assert moved == pytest.approx(2.6519 + law.ppf(LEVELS), abs=1e-14)
