@@ -60,7 +60,7 @@ def test_every_form_of_the_report_has_the_published_figures(cli, unbroken):
     assert float(table[8]["abs_error"]) == row["abs_error"]
     text, latex = (cli("mmo", "report", unbroken, *form).out for form in ([], ["--latex"]))
     assert "1.89 ± 0.00 (1.89)" in text
-    assert r"1.89 $\pm$ 0.00 (1.89)" in latex
+    assert r"1.89 \ensuremath{\pm} 0.00 (1.89)" in latex
     assert latex.count(r"\begin{tabular}") == 6
 
 
