@@ -120,6 +120,7 @@ JOBS = [
         peer_name="H = 1e5",
         speedup=1,
     ),
+    Job("P(T ≤ 3000), worst start, n = 300", ask("cdf", lambda: star(300), 3000, "worst")),
     Job("total regret, H = 1e12, n = 100", ask("regret", small, 10**12)),
     Job(
         "total regret, H = 1e12, worst start, n = 1000", ask("regret", usual, 10**12, start="worst")

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import markov
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.model_options import Case, ModelOptions, text_option
 from driftlab.commands.results import Numbers, for_each, result_cells, show_results
-from driftlab.commands.run_options import refuse, text_option, whole_number
+from driftlab.commands.run_options import refuse, whole_number
 from driftlab.commands.values import read_numbers
 from driftlab.output import Numeral, Output, Row
 from driftlab_base import InputError, Progress

@@ -7,9 +7,9 @@ import typer
 
 import markov
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.model_options import Case, ModelOptions, text_option
 from driftlab.commands.results import Found, Numbers, for_each, show_results, show_tables
-from driftlab.commands.run_options import refuse, text_option
+from driftlab.commands.run_options import refuse
 from driftlab.output import Output, Row
 from driftlab_base import InputError, Progress
 

@@ -6,7 +6,7 @@ import typer
 
 import markov
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.model_options import Case, ModelOptions, text_option
 from driftlab.commands.results import (
     Found,
     Numbers,
@@ -15,7 +15,7 @@ from driftlab.commands.results import (
     show_results,
     show_tables,
 )
-from driftlab.commands.run_options import refuse, text_option, whole_number
+from driftlab.commands.run_options import refuse, whole_number
 from driftlab.output import Output
 from driftlab_base import InputError, Progress
 

@@ -6,9 +6,9 @@ import typer
 
 import markov
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.model_options import Case, ModelOptions, text_option
 from driftlab.commands.results import Found, Numbers, for_each, read_steps, show_results
-from driftlab.commands.run_options import refuse, text_option
+from driftlab.commands.run_options import refuse
 from driftlab.output import Output
 from driftlab_base import Progress
 

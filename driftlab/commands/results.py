@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 import markov
-from driftlab.commands.model_options import Case
-from driftlab.commands.run_options import progress_of, refuse, text_option
+from driftlab.commands.model_options import Case, text_option
+from driftlab.commands.run_options import progress_of, refuse
 from driftlab.commands.values import read_numbers
 from driftlab.output import Numeral, Output, Row
 from driftlab.terminal import progress_bar

@@ -182,8 +182,8 @@ def _columns(
     mixing = Mixing(question, progress) if last > 8 * SHORT_HORIZON else None
     walk = Walk(step, question.weights, LEAK_OF_MEANS, levels.of_state)
     walking = min(last, mixing.settling_steps if mixing else last) * walk.entries
-    size = int(question.reached.sum())
-    squaring = Powers.work(size, last) + len(times) * (BALL_WORK * size**2 + 50 * CALL_WORK)
+    states = int(question.reached.sum())
+    squaring = Powers.work(states, last) + len(times) * (BALL_WORK * states**2 + 50 * CALL_WORK)
     if min(walking, squaring) > MAX_WORK:
         refuse_work(last)
     # At late times, powers also have the narrower bounds.

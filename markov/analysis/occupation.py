@@ -163,6 +163,7 @@ def visits(
     """
     from markov.chains import graph
     from markov.chains.questions import TooCoarseError, answer
+    from markov.solvers.long_run import ENTRYWISE_STATES
     from markov.solvers.system import System
 
     def compute(question: "Question") -> StateTable:
@@ -174,7 +175,9 @@ def visits(
         if endless.any() and chain.dropped != 0:
             raise TooCoarseError
         system = System(chain, live_states(question) & ~endless, progress)
-        table = _table(question, "E(visits before T)", system.visits(weights), system.method)
+        # As for shares, the small entries of a large table have absolute errors.
+        focus = None if chain.size <= ENTRYWISE_STATES else weights.of(system.inner)
+        table = _table(question, "E(visits before T)", system.visits(weights, focus), system.method)
         return replace(table, infinite=endless.reshape(chain.shape))
 
     return answer(compute, source, start, target, exact=exact, whole=True, progress=progress)

@@ -14,8 +14,8 @@ from flint import arb
 
 from driftlab_base import Progress
 from markov.analysis.answers import Answer, at_start, live_states
-from markov.analysis.step import MAX_POINTS, MAX_WORK, TOLERANCE, Step
-from markov.analysis.walk import Walk, unscaled
+from markov.analysis.step import MAX_POINTS, MAX_WORK, SCALE, TOLERANCE, Step
+from markov.analysis.walk import LEAK, Walk, unscaled
 from markov.chains.questions import Question
 from markov.chains.vectors import Balls, Floats, Vector
 from markov.solvers.long_run import LongRun
@@ -114,7 +114,9 @@ class Mixing:
             )
         if start is None or (8 * self.times.max() > horizon > MAX_POINTS / 100):
             return None  # the chain does not mix in time, and other methods do better
-        walk = Walk(Step(question.chain, live_states(question)), start)
+        # The longer the horizon, the more mass may be lost, and the smaller the window.
+        leak = max(float((wanted / largest).min(1)) / self.patience / 16 * SCALE, LEAK)
+        walk = Walk(Step(question.chain, live_states(question)), start, leak)
         if question.stops:
             walk.absorb(question.target)
         if not 1 <= most <= 8 * MAX_POINTS or most * walk.entries > MAX_WORK:
