@@ -223,7 +223,7 @@ class Chain:
     @cached_property
     def exits(self) -> Floats:
         """The sum of each row of `rates`, rounded."""
-        return self.rates @ np.ones(self.size)
+        return np.asarray(self.rates @ np.ones(self.size))
 
     def probabilities(self, exact: bool = False, places: Integers | None = None) -> Vector:
         """Return the probability of each move, or of the moves at `places`."""
