@@ -285,7 +285,9 @@ class Tails:
 
 
 def advance_to(walk: Walk, time: int, question: Question, progress: Progress) -> bool:
-    """Bring a walk to a time, skipping what follows its settling, unless that takes too long."""
+    """Bring a walk to a time, skipping what follows its settling, unless powers do better."""
+    if time > SHORT_HORIZON and Powers.work(int(question.reached.sum()), time) < CHEAP_WORK:
+        return False
     mixing = Mixing(question, progress) if time > 8 * SHORT_HORIZON else None
     most = time if mixing is None else int(min(time, mixing.patience))
     if most * walk.entries > MAX_WORK or most > MAX_POINTS:

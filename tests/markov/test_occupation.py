@@ -94,6 +94,13 @@ def test_staying_throughout_a_window(seed, size, first, length):
         assert found.exact == dot(laws(matrix, [0, 1] + [0] * (size - 2), first + 1)[-1], staying)
 
 
+def test_a_late_window_of_one_step_is_the_long_run_share():
+    model = markov.RLSPD(markov.BilinearStar(40, 0.3, 0.55))
+    found = markov.staying_probability(model, "M >= 5", 10**12, 10**12)
+    assert found.method == "forward stepping"
+    assert_holds(found.ball, markov.occupation(model, "M >= 5").ball)
+
+
 def test_a_large_periodic_chain_over_a_long_horizon():
     n = 600  # Ehrenfest's urn, whose shares are binomial
     model = markov.Metropolis(markov.OneMax(n), base=1)
