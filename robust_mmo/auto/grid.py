@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, ndimage, special
+from scipy import linalg, ndimage
 
 from robust_mmo.auto.part import EPSILON, Part, standard_error
 from robust_mmo.auto.peaks import LOCAL_PEAKS, Climbers, Peaks, distinct
@@ -21,8 +21,11 @@ from robust_mmo.checks import Floats, Ints
 DEGREE = 6
 ORDERS = np.arange(DEGREE + 1)
 PLACES = ORDERS / DEGREE
-TO_POWERS = np.linalg.inv(np.vander(PLACES, increasing=True))
-BERNSTEIN = special.comb(DEGREE, ORDERS)[:, None] * linalg.invpascal(DEGREE + 1, kind="lower")
+TO_POWERS = np.linalg.inv(np.vander(PLACES, increasing=True)).astype(np.float64)
+BERNSTEIN = np.array(
+    [[(-1) ** (a + k) * math.comb(DEGREE, a) * math.comb(a, k) for k in ORDERS] for a in ORDERS],
+    dtype=np.float64,
+)
 
 LEAST_SHARE = {1: 30, 2: 177}
 """By dimension, the price of the smallest grid and its checks."""
