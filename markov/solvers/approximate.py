@@ -54,7 +54,7 @@ class Approximation:
         return x
 
     def _is_quick(self) -> bool:
-        size, moves = np.count_nonzero(self.inner), self.chain.moves
+        size, moves = int(np.count_nonzero(self.inner)), self.chain.moves
         if size**3 <= QUICK_STEPS:
             return True
         # Rows are sorted, so the farthest move of each is its first or its last.

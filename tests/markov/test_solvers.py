@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array, diags_array
 
 import markov
 from markov import Chain, hitting_time
@@ -189,8 +190,6 @@ def test_a_diffusion_in_many_dimensions_persists_with_sweeps(monkeypatch):
 
 
 def test_a_diffusion_falls_back_from_sweeps_to_lu(monkeypatch):
-    from scipy.sparse import diags_array
-
     monkeypatch.setattr(approximate, "QUICK_STEPS", -1)
     size = 3001
     walk = diags_array([0.5, 0.5], offsets=[-1, 1], shape=(size, size)).tolil()
@@ -198,3 +197,11 @@ def test_a_diffusion_falls_back_from_sweeps_to_lu(monkeypatch):
     found = hitting_time(Chain(walk), 1000, [0, size - 1])
     assert found.method == "sparse LU, certified"
     assert_encloses(found.ball, 1000 * 2000)
+
+
+def test_a_size_whose_cube_overflows_is_not_taken_for_small():
+    size = 2**21 + 1
+    halving = Chain(
+        csr_array((np.ones(size), np.arange(size) // 2, np.arange(size + 1)), (size, size))
+    )
+    assert approximate.Approximation(halving, np.arange(size) > 0, print).sweeps is not None
