@@ -121,17 +121,17 @@ def section(scale: Scale, seed: int) -> Section:
             for growth in growths
         ]
         fit = f"{results[-1].value / order.at(sizes[-1]):.4g}·{order}"
-        found = {"quantity": quantity.name, "exact value": fit, "at n": sizes[-1]}
+        about = {"quantity": quantity.name, "at n": sizes[-1]}
         verdicts += [
-            {"statement": statement, "bound": f"{kind}({claim})"}
-            | found
-            | {"verdict": tightness(kind, claim, order)}
+            {"statement": statement, "verdict": tightness(kind, claim, order)}
+            | {"bound": f"{kind}({claim})", "exact value": fit}
+            | about
             for statement, (kind, claim) in quantity.bounds.items()
-        ] or [found]
+        ] or [{"exact value": fit} | about]
         claimed = [bound for _, bound in quantity.bounds.values() if bound != order]
         for shown, colour in zip([order, *claimed], COLOURS, strict=False):
             ratios = [result.value / shown.at(n) for n, result in zip(sizes, results, strict=True)]
-            axes.semilogx(sizes, ratios, "o-", ms=3, lw=1, color=colour, label=f"÷ {shown}")
+            axes.semilogx(sizes, ratios, "o-", ms=3, lw=1, color=colour, label=f"over {shown}")
         axes.set(title=quantity.name, xlabel="n", ylim=(0, 1.35 * axes.get_ylim()[1]))
         ticks = sizes[:: 1 + len(sizes) // 7]
         axes.set_xticks(ticks, [f"{n:,}" for n in ticks])
