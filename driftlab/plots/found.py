@@ -70,7 +70,8 @@ def _plane(panels: list[Axes], found: Found) -> None:
     ]
     if (heights := found.landscape) is not None:
         across, up = _grid(found, len(heights))
-        images.append(panels[1].pcolormesh(across, up, heights.T, vmin=_floor(heights), **style))
+        floor = _floor(values) if heights.min() < _floor(values) < heights.max() else None
+        images.append(panels[1].pcolormesh(across, up, heights.T, vmin=floor, **style))
     titles = "$f$, evaluated", f"{EFFECTIVE}, modelled"
     for axes, image, title in zip(panels, images, titles, strict=False):
         cut = image.norm.vmin > image.get_array().min()
