@@ -183,11 +183,10 @@ def check_drift(
 def _check_chain(
     chain: "markov.Chain", potential: Any, bounds: dict[int, Any], where: Given, target: Any
 ) -> Decision:
+    from markov.chains.questions import everywhere, pose
     from proofs_check.states import check_chain
 
-    if target is None:
-        raise InputError("A chain needs a target: a label, a condition or a list of states.")
-    chosen = ~chain.mask(target)
+    chosen = ~pose(chain, everywhere(chain), target).target
     is_several = isinstance(where, list | tuple) and all(isinstance(x, str) for x in where)
     for states in where if is_several else [] if where is None else [where]:
         chosen &= chain.mask(states)

@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from markov import Model
 
 # Scattered points to try for each size: in the hope of an example, and before giving up.
-QUICK_TRIES, LAST_TRIES = 2, 40
+QUICK_TRIES, LAST_TRIES = 2, 30
 MAX_EFFORT = 1000
+SHOWN_CASES = 8
 
 
 class NothingToProveError(InputError):
@@ -54,7 +55,10 @@ class Decision:
         lines = [f"{self.verdict}: {self.method}"]
         if self.witness is not None:
             lines.append(f"  witness: {point_text(self.witness)}")
-        return "\n".join([*lines, *(f"  open: {case}" for case in self.open_cases)])
+        lines += [f"  open: {case}" for case in self.open_cases[:SHOWN_CASES]]
+        if (more := len(self.open_cases) - SHOWN_CASES) > 0:
+            lines.append(f"  and {more} more open cases")
+        return "\n".join(lines)
 
 
 def point_text(point: Point) -> str:

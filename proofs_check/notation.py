@@ -114,7 +114,9 @@ class Reader:
     def case(self, case: Case) -> Expr:
         """Return the condition that a case stands for."""
         ranges: dict[str, Range] = {}
-        for fact in (case.facts[number] for number in sorted(case.tightest.values())):
+        for fact in (
+            case.facts[number] for number in sorted({*case.tightest.values()} - case.properties)
+        ):
             if not fact.polynomial.is_constant():
                 key, span = self.range_of(fact, case)
                 ranges[key] = span.narrowed(ranges.get(key, span))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from flint import fmpq
@@ -79,7 +79,9 @@ def parse(content: str | bytes, name: str) -> Json:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'{name} is no certificate, because it lacks "format": "{FORMAT}".')
     if (version := document.get("version")) != VERSION:
-        raise InputError(f"{name} has format version {version}, and this driftlab reads {VERSION}.")
+        raise InputError(
+            f"{name} has format version {version!r}, and this driftlab reads {VERSION}."
+        )
     return document
 
 
@@ -128,12 +130,19 @@ def describe(document: Json) -> str:
         ]
         whole = [model["n"], *model["counts"], *whole]
     lines.append(("integers", ", ".join(whole)))
-    for name, definition in claim["definitions"].items():
-        (kind, body), *_ = definition.items()
+    for name, kind, body, at in _definitions(claim):
         if kind == "payoff":
-            body = f"{body} at ({', '.join(definition['at'])})"
+            body = f"{body} at ({', '.join(at)})"
         lines.append((name, f"{kind}({body})" if kind in OPERATORS else body))
     return "\n".join(f"  {label:<10}{body}" for label, body in lines if body)
+
+
+def _definitions(claim: Json) -> Iterator[tuple[str, str, str, Json]]:
+    """Yield the name, kind, text and arguments of each, in the order of their final numbers."""
+    for name in sorted(claim["definitions"], key=lambda name: int(re.sub(r"\D", "", name))):
+        definition = claim["definitions"][name]
+        (kind,) = definition.keys() - {"at"}
+        yield name, kind, definition[kind], definition.get("at")
 
 
 class _Namer:
@@ -183,15 +192,14 @@ def _read(document: Json) -> Certificate:
     def expressions(texts: Json) -> tuple[Expr, ...]:
         return tuple(map(expression, _list(texts)))
 
-    for name, definition in claim["definitions"].items():
-        (kind, body), *_ = definition.items()
+    for name, kind, body, at in _definitions(claim):
         value = expression(body)
         if not name.startswith("_") or any(x.startswith("_") for x in value.symbols):
             raise ValueError(f"{name} is no name for a definition, or uses a later one")
         if kind == "payoff":
             if any(node.op in ("payoff", "call") for node in value.nodes):
                 raise ValueError("a payoff is defined by another")
-            value = Expr("payoff", *expressions(definition["at"]), data=value)
+            value = Expr("payoff", *expressions(at), data=value)
         elif kind != "is":
             value = Expr("call", value, data=OPERATORS[kind])
         names[name] = value

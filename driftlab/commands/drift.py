@@ -145,6 +145,8 @@ def _answer(case: Case, question: Question, progress: Progress) -> Answer:
         "effort": question.effort,
         "progress": progress,
     }
+    if "chain" in case.labels and not (question.at_least or question.at_most):
+        raise InputError("A chain has no formulas, so it takes only --at-least or --at-most.")
     if question.potential is None:
         question.refuse("without --potential", "at_least", "at_most", "theorem", "find")
     if question.theorem is not None:
@@ -175,7 +177,9 @@ def _answer(case: Case, question: Question, progress: Progress) -> Answer:
 
 
 def _regions(case: Case, question: Question, hypotheses: bool = True) -> Any:
-    options = {"where": question.where, "given": question.given} if hypotheses else {}
+    options: dict[str, Any] = (
+        {"where": question.where, "given": question.given} if hypotheses else {}
+    )
     if question.potential is None:
         return proofs_check.transition_regions(case.source, **options)
     return proofs_check.drift_regions(case.source, question.potential, **options)

@@ -46,18 +46,21 @@ class Case:
         self.facts: tuple[Fact, ...] = ()
         self.equations: tuple[Polynomial, ...] = ()
         self.definitions: tuple[Definition, ...] = ()
+        self.properties: frozenset[int] = frozenset()
+        """The numbers of the facts that came with definitions, and so restrict nothing."""
         self.tightest: dict[str, int] = {}
         """For each direction, the number of the fact that bounds it best."""
         self._offsets: dict[str, tuple[fmpq, bool]] = {}
 
     def reduce(self, polynomial: Polynomial) -> Polynomial:
         """Return a simpler polynomial that has the same values in this case."""
-        while True:
+        while self.equations:
             before = polynomial
             for equation in self.equations:
                 polynomial %= equation
-            if polynomial == before:
-                return polynomial
+            if polynomial == before or len(self.equations) == 1:
+                break
+        return polynomial
 
     def assume(self, *facts: Fact) -> "Case":
         """Return the part of this case in which the facts hold."""
@@ -163,7 +166,9 @@ class Case:
             case.integers |= {index}
         if function == "sqrt":
             case.equations += (variable**2 - top,)
-        return case.assume(*self._properties(definition, variable))
+        properties = list(self._properties(definition, variable))
+        case.properties |= {len(self.facts) + place for place in range(len(properties))}
+        return case.assume(*properties)
 
     def _properties(self, definition: Definition, value: Polynomial) -> Iterator[Fact]:
         function, arguments = definition
@@ -212,7 +217,8 @@ def multiply_signs(factors: Sequence[Signs]) -> Signs:
     """Return the signs that a product can have."""
     signs = POSITIVE
     for factor in factors:
-        signs = frozenset(left * right for left, right in product(signs, factor))
+        if factor != POSITIVE:
+            signs = frozenset(left * right for left, right in product(signs, factor))
     return signs
 
 

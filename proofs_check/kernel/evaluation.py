@@ -3,7 +3,9 @@
 A condition has the value 1 or 0. `and`, `or` and `where` need only the operands that decide them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 from flint import fmpq
@@ -28,12 +30,12 @@ from proofs_check.kernel.ring import Fact, Polynomial, Ratio
 
 @dataclass(eq=False)
 class Obstacle(Exception):
-    """Why there is no single value: a fact to split on, or a variable to define.
+    """Why there is no single value: a way to choose a split, or a variable to define.
 
     With neither, the expression has no value at all, as after a division by zero.
     """
 
-    need: Fact | Definition | None = None
+    need: Callable[[], Fact] | Definition | None = None
 
 
 Value: TypeAlias = Ratio | Obstacle
@@ -148,16 +150,18 @@ class Evaluation:
         signs = self._signs(value)
         if signs <= wanted or not signs & wanted:
             return signs <= wanted
-        raise Obstacle(self._split(value, strict=wanted == POSITIVE))
+        raise Obstacle(partial(self._split, value, strict=wanted == POSITIVE))
 
     def _is_upward(self, value: Ratio) -> bool:
         """Whether the value is at least 0 rather than at most 0."""
         signs = self._signs(value)
         if signs <= NOT_NEGATIVE or signs <= NOT_POSITIVE:
             return signs <= NOT_NEGATIVE
-        raise Obstacle(self._split(value, strict=False))
+        raise Obstacle(partial(self._split, value, strict=False))
 
     def _signs(self, value: Ratio) -> Signs:
+        if value.bottom.is_one():
+            return self.case.signs(value.top)
         return multiply_signs([self.case.signs(value.top), self.case.signs(value.bottom) - ZERO])
 
     def _split(self, value: Ratio, strict: bool) -> Fact:

@@ -37,6 +37,8 @@ class Formula:
             name: symbol(name) for x in (*expressions, *integers) for name in x.symbols
         }
         """Each symbol of the expressions, in terms of the variables."""
+        if odd := [name for name in self.originals if not name.isidentifier()]:
+            raise InputError(f"A symbol's name must be an identifier, unlike {odd[0]!r}.")
         for formula in integers:
             self._make_variable(formula, whole)
         names = {name for formula in self.originals.values() for name in formula.symbols}

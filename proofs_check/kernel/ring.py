@@ -92,6 +92,8 @@ class Ring:
 
 def multiply(left: Polynomial, right: Polynomial) -> Polynomial:
     """Return the product, refusing at once one that is too large to reason about."""
+    if right.is_one():
+        return left
     if left.total_degree() + right.total_degree() > MAX_DEGREE:
         raise InputError(f"The expressions reach a degree above the limit of {MAX_DEGREE}.")
     if len(left) * len(right) > 50 * MAX_TERMS or len(product := left * right) > MAX_TERMS:
@@ -110,6 +112,8 @@ class Ratio(NamedTuple):
     def lowest(self) -> "Ratio":
         """Cancel common factors, and make the leading coefficient below the line 1."""
         top, bottom = self
+        if bottom.is_one():
+            return self
         if not bottom.is_constant():
             common = top.gcd(bottom)
             top, bottom = top / common, bottom / common

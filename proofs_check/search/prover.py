@@ -69,7 +69,7 @@ class Prover:
             return None
         if isinstance(value.need, Definition):
             return value.need if len(case.definitions) < MAX_DEFINITIONS else None
-        return value.need if self.splits < MAX_SPLITS * self.effort else None
+        return value.need() if value.need and self.splits < MAX_SPLITS * self.effort else None
 
     def sides(self, evaluation: Evaluation, fact: Fact) -> list[Evaluation]:
         """Return the part in which the fact holds, and the rest."""

@@ -9,8 +9,10 @@ from proofs_check.kernel.case import Case
 from proofs_check.kernel.ring import Fact, Polynomial
 
 RESOURCE_LIMIT, MAX_QUESTIONS = 60_000, 300
-# Beyond this, one step of z3 can outlast its resource limit by minutes.
-MAX_DEGREE = 10
+# Past these, one step of z3 can outlast its resource limit by minutes.
+MAX_DEGREE, MAX_ROOTS, MAX_TRANSCENDENTALS = 10, 3, 2
+# A guard against such a step all the same. A question within the limit takes a second at most.
+GUARD_MILLISECONDS = 60_000
 
 Answer = dict[str, Fraction] | Literal["empty", "unknown"]
 """A point, in which irrational values are rounded, or why there is none."""
@@ -36,15 +38,30 @@ class Solver:
         atoms += [("=", equation) for equation in case.equations]
         if self.questions_left <= 0 or any(p.total_degree() > MAX_DEGREE for _, p in atoms):
             return "unknown"
+        # Without some facts, "empty" is still true, and a point is only a suggestion anyway.
+        for functions, most in (
+            (("sqrt",), MAX_ROOTS),
+            (("exp", "log", "pow"), MAX_TRANSCENDENTALS),
+        ):
+            defined = [
+                case.ring.defined(k)
+                for k, x in enumerate(case.definitions)
+                if x.function in functions
+            ]
+            if len(defined) > most:
+                atoms = [x for x in atoms if case.ring.affine(x[1]).variables.isdisjoint(defined)]
         used = sorted({k for _, p in atoms for k in case.ring.affine(p).variables}, reverse=True)
         script = [f"(declare-const x{k} {'Int' if k in whole else 'Real'})" for k in used]
         script += [f"(assert ({relation} {_term(case, p)} 0))" for relation, p in atoms]
         z3, context = self._z3
         solver = z3.Tactic("qfnra-nlsat", context).solver()
         solver.set("rlimit", self.limit)
+        solver.set("timeout", GUARD_MILLISECONDS)
         solver.from_string("".join(script))
         self.questions_left -= 1
         if (outcome := solver.check()) != z3.sat:
+            if solver.reason_unknown() == "timeout":
+                self.questions_left = 0
             return "empty" if outcome == z3.unsat else "unknown"
         model = solver.model()
         values = {case.ring.names[int(x.name()[1:])]: model[x] for x in model if x.name()[0] == "x"}

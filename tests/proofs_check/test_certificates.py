@@ -146,6 +146,11 @@ def test_probabilistic_acceptance_survives_the_file():
     assert verify(decision.certificate).verdict == "proved"
 
 
+def test_layout_and_order_of_keys_do_not_matter(tmp_path, stored):
+    (tmp_path / "c.json").write_text(json.dumps(stored, sort_keys=True, indent=4))
+    assert verify(tmp_path / "c.json").verdict == "proved"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_by_an_editor_is_the_same(tmp_path, encoding):
     (tmp_path / "c.json").write_text(VERSION_1.read_text(), encoding=encoding, newline="\r\n")
