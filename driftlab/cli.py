@@ -22,6 +22,7 @@ from driftlab.commands import (
     validate,
     verify,
 )
+from driftlab.interrupts import watch_for_ctrl_c
 from driftlab_base import InputError as InputError
 
 BAD_INPUT = 2
@@ -53,6 +54,8 @@ app.add_typer(mmo.app, name="mmo")
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with 0 (done), 1 (refuted), 2 (bad input) or 3 (undecided)."""
+    if arguments is None:  # the process is ours, and not that of a program that calls us
+        watch_for_ctrl_c()
     try:
         app(arguments, prog_name="driftlab")
     except (InputError, OSError) as error:
