@@ -93,7 +93,8 @@ def verify(certificate: Certificate | str | PathLike[str]) -> Verification:
     if ends["z3"]:
         reason = f"{ends['z3']} of {ends.total()} cases have no certificate; only z3 settled them"
         return Verification("unknown", reason, statement)
-    return Verification("proved", f"all {ends.total()} cases check in exact arithmetic", statement)
+    cases = f"all {ends.total()} cases check" if ends.total() > 1 else "its one case checks"
+    return Verification("proved", f"{cases} in exact arithmetic", statement)
 
 
 def _check(certificate: Certificate) -> Counter[str]:

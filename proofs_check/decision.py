@@ -121,7 +121,7 @@ def prove(
         method = "the goal follows, but no point was found that meets the hypotheses"
         return Decision(verdict="unknown", method=method)
     ends = count_ends(plain, proof)
-    method = f"certificate with {ends.total()} cases"
+    method = f"certificate with {ends.total()} case{'s' * (ends.total() > 1)}"
     if ends["z3"]:
         method = f"only by z3, with no certificate, in {ends['z3']} of {ends.total()} cases"
     certificate = Certificate(statement, _ordered(example), rules, proof)

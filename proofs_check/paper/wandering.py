@@ -95,11 +95,11 @@ def stays_away() -> Outcome:
 @cache
 def _window_probability(size: int) -> Result:
     far = f"M >= {isqrt(size) // 2}"
-    return markov.staying_probability(instance(size, HALF), far, size, size + size // 16)
+    return markov.staying_probability(instance(size, HALF), far, size, size + size // 16, "opt")
 
 
 window_order = order(
-    "probability", "Ω", "1", _window_probability, SIZES, "A = B = 1/2, c = 1, random start"
+    "probability", "Ω", "1", _window_probability, SIZES, "A = B = 1/2, c = 1, from OPT"
 )
 constant_chance = Repair(
     "The probability is at least a constant that depends on A and B", window_order
