@@ -7,6 +7,8 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+LEAN = {"error_model": "numpy", "_nrt": False}
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL.
@@ -16,6 +18,14 @@ def kernel(function: Function) -> Function:
     only: after editing a kernel that others call, delete the `__pycache__` folders.
     """
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """Like `kernel`, for a function that allocates nothing and so needs no reference counts.
+
+    Otherwise each call that it makes would count every array that is passed, atomically.
+    """
+    return cast(Function, numba.njit(cache=True, nogil=True, **LEAN)(function))
 
 
 def summing_kernel(function: Function) -> Function:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftlab_base.jit import inlined, kernel
+from driftlab_base.jit import inlined, lean_kernel
 from markov.memory import require_memory
 from simulate.engine.walks import (
     ACCEPTED,
@@ -24,7 +24,6 @@ from simulate.engine.walks import (
     POSITION,
     Bytes,
     Integers,
-    change_by,
     counts_of,
 )
 from simulate.functions.calls import Handle, real, unforeseen, whole
@@ -76,6 +75,8 @@ class Setting(NamedTuple):
     regret: Handle
     memo: Integers
     """Rows of a member's state, and an offspring's state above their relation."""
+    changes: Integers
+    """What each move in the journal adds to the state."""
 
 
 class Record(NamedTuple):
@@ -86,9 +87,10 @@ class Record(NamedTuple):
     sizes: Integers
 
 
-def new_memo() -> Integers:
-    """Return `Setting.memo` with nothing in it."""
-    return np.full((MEMO_SIDE**2, 2), NONE)
+def new_tables(shift: int) -> tuple[Integers, Integers]:
+    """Return `Setting.memo`, with nothing in it, and `Setting.changes`."""
+    changes = [1 << shift, -1 << shift, 1, -1, 0, 0, 0, 0]
+    return np.full((MEMO_SIDE**2, 2), NONE), np.array(changes)
 
 
 def new_store(cells: Bytes, state: int, reading: Reading, spent: Store | None) -> Store:
@@ -129,7 +131,7 @@ def _with_room(store: Store) -> Store:
     return Store(current, groups, roomier, slots, counters)
 
 
-@kernel
+@lean_kernel
 def _move_live(members: Integers, groups: Integers, roomier: Integers, slots: Slots) -> int:
     kept = 0
     for row in range(len(members)):
@@ -140,7 +142,7 @@ def _move_live(members: Integers, groups: Integers, roomier: Integers, slots: Sl
     return kept
 
 
-@kernel
+@lean_kernel
 def _keep(strings: Integers, members: Integers, slots: Slots, row: int, name: int) -> int:
     """Copy strings to a free row of a group and return 1, or return 0 if the group has them."""
     members[row, 0] = mixed = name
@@ -233,7 +235,7 @@ def _uneventful(offers_rejected: bool, holds: bool, follows: bool) -> int:
     return rejected | replaces_the_held | (not holds) << 2 * IS_DOMINATED + 1
 
 
-@kernel
+@lean_kernel
 def _replay(
     setting: Setting, store: Store, record: Record, journal: Integers, path: Integers, time: int
 ) -> int:
@@ -242,9 +244,7 @@ def _replay(
     shift, memo, step, entry = setting.shift, setting.memo, counters[ITERATION], counters[ENTRY]
     total, sample = record.total[0], -(-(time + step) // setting.every)
     sample_step = min(sample * setting.every, setting.horizon - 1) - time
-    changes = np.zeros(8, dtype=np.int64)
-    for move in range(4):
-        changes[move] = change_by(move, shift)
+    changes = setting.changes
     while (
         step < len(path) and counters[GROUPS] < len(groups) and counters[STORED] < len(members) - 1
     ):

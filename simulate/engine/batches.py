@@ -116,7 +116,7 @@ class Batch:
         if job.archive:
             setting = archives.Setting(
                 job.shift, job.every, job.max_steps, job.archive.offers_rejected, dominance,
-                summand, archives.new_memo(),
+                summand, *archives.new_tables(job.shift),
             )  # fmt: skip
         # Python may have to compute tiles at any step, so such a walk comes up for air often.
         is_tiled = any(isinstance(function, Tiled) for function in functions)
