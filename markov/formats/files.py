@@ -48,6 +48,8 @@ def write_chain(
     writer = _format_of(path)
     if not path.parent.is_dir():
         raise InputError(f"The folder {path.parent} does not exist.")
+    if writer is matrix_market and any(part is not None for part in (start, target, reward)):
+        raise InputError(f"{path} would hold no start, target or reward; use .drn or .tra.")
     chain = as_chain(source, progress)
     labels = {"init": np.zeros(0, dtype=bool)} | chain.labels
     labels["init"] = _initial(source, chain, start)

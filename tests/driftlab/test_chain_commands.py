@@ -23,7 +23,8 @@ def test_worst_start_and_reward(cli):
 @pytest.mark.parametrize("suffix", ["drn", "tra", "mtx"])
 def test_export_and_read_back(cli, tmp_path, suffix):
     file, exact = tmp_path / f"chain.{suffix}", ["--exact"] * (suffix != "mtx")
-    assert cli("export", "--n", 6, "--start", "0,3", "--out", file, *exact).status == 0
+    start = ["--start", "0,3"] * (suffix != "mtx")
+    assert cli("export", "--n", 6, *start, "--out", file, *exact).status == 0
     given = ("--start", 3, "--target", 24) if suffix == "mtx" else ()
     (row,) = cli("hitting-time", "--chain", file, *given, "--exact", "--json").rows
     assert row["value"] == pytest.approx(14.7, rel=1e-14)  # n·H(n)
@@ -36,6 +37,7 @@ def test_export_and_read_back(cli, tmp_path, suffix):
         (("export", "--n", "4,6", "--out", "a.drn"), "one chain"),
         (("export", "--n", 4, "--out", "a.txt"), "must end in .drn"),
         (("export", "--n", 4, "--out", "a.mtx", "--exact"), "no fractions"),
+        (("export", "--n", 4, "--out", "a.mtx", "--reward", "M"), "would hold no"),
         (("export", "--n", 4, "--out", "missing/a.drn"), "does not exist"),
         (("hitting-time", "--chain", "a.drn"), "There is no file a.drn"),
         (("hitting-time", "--n", "1e6", "--problem", "bilinear"), "GB of memory"),
