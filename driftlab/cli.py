@@ -1,5 +1,6 @@
 """The `driftlab` program."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -26,6 +27,8 @@ from driftlab.interrupts import watch_for_ctrl_c
 from driftlab_base import InputError as InputError
 
 BAD_INPUT = 2
+# Python would exit with 1, which here says that a claim is refuted.
+CRASHED = 70
 
 app = typer.Typer(
     help="Exact numbers, independent runs and proofs for all n, for (co-)evolutionary algorithms.",
@@ -56,8 +59,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with 0 (done), 1 (refuted), 2 (bad input) or 3 (undecided)."""
     if arguments is None:  # the process is ours, and not that of a program that calls us
         watch_for_ctrl_c()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows would write files in a code page
     try:
         app(arguments, prog_name="driftlab")
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+    except MemoryError:
+        print("Error: This needs more memory than is free; try a smaller size.", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        sys.exit(CRASHED)

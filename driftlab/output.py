@@ -3,8 +3,10 @@
 import csv
 import json
 import math
+import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, TextIO
@@ -40,8 +42,7 @@ class Output:
         if self.plot is not None:
             if self.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
                 raise InputError(f"--plot must end in .png, .pdf or .svg, unlike {self.plot}.")
-            if not self.plot.parent.is_dir():
-                raise InputError(f"--plot names the folder {self.plot.parent}, which is missing.")
+            require_writable(self.plot, "--plot")
 
     def show(
         self, rows: Sequence[Row], *, table: Sequence[Row] | None = None, text: str | None = None
@@ -51,15 +52,16 @@ class Output:
         JSON and CSV get every field of `rows`. People get `table`, if it is a better selection, and
         on the terminal `text`, if prose serves better than a table.
         """
-        if self.json:
-            for row in rows:
-                print(json.dumps(_json_safe(row), ensure_ascii=False, default=str))
-        elif self.csv:
-            write_csv(rows, sys.stdout)
-        elif self.latex:
-            print(latex_table(table or rows))
-        else:
-            print(text_table(table or rows) if text is None else text)
+        with printing():
+            if self.json:
+                for row in rows:
+                    print(json.dumps(_json_safe(row), ensure_ascii=False, default=str))
+            elif self.csv:
+                write_csv(rows, sys.stdout)
+            elif self.latex:
+                print(latex_table(table or rows))
+            else:
+                print(text_table(table or rows) if text is None else text)
 
     def draw(self, result: object, **options: object) -> None:
         """Save the figure of `result` if --plot was given."""
@@ -67,6 +69,27 @@ class Output:
             from driftlab.plots import plot
 
             plot(result, self.plot, **options)
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """Let a reader such as `head` leave early, at no cost to figures, files or the exit status."""
+    try:
+        yield
+        print(end="", flush=True)
+    except BrokenPipeError:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
+def require_writable(file: Path, option: str) -> None:
+    """Refuse a file that could not be written once the work is done."""
+    if not file.parent.is_dir():
+        raise InputError(f"{option} names the folder {file.parent}, which is missing.")
+    if file.is_dir():
+        raise InputError(f"{option} must name a file, and {file} is a folder.")
+    if not os.access(file if file.exists() else file.parent, os.W_OK):
+        raise InputError(f"{option} names {file}, which may not be written.")
 
 
 def columns_of(rows: Sequence[Row]) -> list[str]:
@@ -84,8 +107,13 @@ def cell(value: object) -> str:
         case Mapping():
             return ", ".join(f"{name} = {cell(item)}" for name, item in value.items())
         case list() | tuple():
-            return ", ".join(map(cell, value))
+            return ", ".join(map(_item, value))
     return str(value)
+
+
+def _item(value: object) -> str:
+    is_group = isinstance(value, list | tuple) and len(value) > 1
+    return f"({cell(value)})" if is_group else cell(value)
 
 
 def text_table(rows: Sequence[Row]) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import HealthCheck, settings
 
-from driftlab.cli import main
+from driftlab.cli import CRASHED, main
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=HealthCheck
@@ -30,6 +30,8 @@ def cli(capsys):
     def run(*arguments):
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])
+        if stop.value.code == CRASHED:
+            raise stop.value.__context__
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run

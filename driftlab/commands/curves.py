@@ -6,13 +6,21 @@ from typing import Annotated
 import markov
 from driftlab.commands.groups import with_option_groups
 from driftlab.commands.model_options import Case, ModelOptions, text_option
-from driftlab.commands.results import Numbers, for_each, result_cells, show_results
+from driftlab.commands.results import (
+    Numbers,
+    for_each,
+    lone_cell,
+    read_steps,
+    result_cells,
+    show_results,
+)
 from driftlab.commands.run_options import refuse, whole_number
 from driftlab.commands.values import read_numbers
 from driftlab.output import Numeral, Output, Row
 from driftlab_base import InputError, Progress
 
 EXAMPLE = "Example: driftlab curves --n 1000 --alpha 0.56 --beta 0.56 --horizon 1e5 --plot M.pdf"
+QUARTILES = "0.25,0.5,0.75"
 # Unless --every says otherwise, every step is kept up to here, and a table shows about ten.
 EVERY_STEP_UP_TO, SHOWN_TIMES = 10**5, 10
 
@@ -24,12 +32,12 @@ def curves(
     numbers: Numbers,
     horizon: Annotated[str | None, text_option("H", "Follow the first H states.")] = None,
     at: Annotated[
-        str | None, text_option("T", "Instead, give just the mean at one time, for each n.")
+        str | None, text_option("TIMES", "Instead, give just the mean at these times.")
     ] = None,
     of: Annotated[
         str | None, text_option("EXPR", "A function of the state, or regret. Default: M.")
     ] = None,
-    quantiles: Annotated[str, text_option("LEVELS", "Default: 0.25,0.5,0.75.")] = "0.25,0.5,0.75",
+    quantiles: Annotated[str | None, text_option("LEVELS", f"Default: {QUARTILES}.")] = None,
     every: Annotated[
         str | None, text_option("K", "Steps between the times given. Default: 1, up to H = 1e5.")
     ] = None,
@@ -45,15 +53,15 @@ def curves(
     function = function or "M"
 
     def solve(case: Case, progress: Progress) -> list[tuple[Row, "markov.Curves"]]:
-        levels = [] if at else read_numbers(quantiles, "--quantiles", case.names)
+        levels = [] if at else read_numbers(quantiles or QUARTILES, "--quantiles", case.names)
         times = _times(case, horizon, at, every)
         question = (levels, case.start, numbers.exact, progress)
         return [({"of": function}, markov.curves(case.source, function, times, *question))]
 
     if at is not None:
-        refuse("does not go with --at", every=every)
+        refuse("does not go with --at", every=every, quantiles=quantiles)
         found = for_each(numbers.checked(options.cases()), solve)
-        means = [({**label, "time": int(x.times[0])}, x.at(int(x.times[0]))) for label, x in found]
+        means = [({**own, "time": t}, x.at(t)) for own, x in found for t in x.times.tolist()]
         show_results(output, numbers, means, figure=found[0][1] if len(found) == 1 else None)
         return
     refuse("needs --at", divide_by=numbers.divide_by)
@@ -67,8 +75,8 @@ def curves(
 
 
 def _times(case: Case, horizon: str | None, at: str | None, every: str | None) -> Sequence[int]:
-    if (time := whole_number(at, "--at", case, least=0)) is not None:
-        return [time]
+    if at is not None:
+        return sorted(set(read_steps(at, "--at", case)))
     end = whole_number(horizon, "--horizon", case, least=1) or 1
     return range(0, end, whole_number(every, "--every", case, 1) or -(-end // EVERY_STEP_UP_TO))
 
@@ -78,7 +86,7 @@ def _fields(label: Row, found: "markov.Curves") -> Iterator[Row]:
 
     columns = {"time": found.times, "mean": found.mean, "error_bound": found.error_bounds}
     for level, values in found.quantiles.items():
-        columns |= {f"q{level:g}": values, f"q{level:g}_error": found.quantile_error_bounds[level]}
+        columns |= {f"q{level}": values, f"q{level}_error": found.quantile_error_bounds[level]}
     lists = {name: column.tolist() for name, column in columns.items()}
     if found.exact is not None:
         lists["exact"] = [Numeral(fraction_text(mean)) for mean in found.exact]
@@ -97,5 +105,5 @@ def _cells(label: Row, found: "markov.Curves", in_full: bool) -> Iterator[Row]:
         for level, values in found.quantiles.items():
             ball = arb(values[place], found.quantile_error_bounds[level][place])
             result = markov.Result(quantity="", ball=ball, method=found.method)
-            cells[f"{level:g}-quantile"] = Numeral(result.digits(6))
+            cells[f"{level}-quantile"] = lone_cell(result, 6)
         yield cells

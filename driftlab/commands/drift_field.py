@@ -1,13 +1,12 @@
 """`driftlab drift-field`: the exact drift of a potential at each state, for given parameters."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 import markov
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions, text_option
+from driftlab.commands.model_options import Case, ModelOptions, read_state, text_option
 from driftlab.commands.results import Found, Numbers, for_each, show_results, show_tables
 from driftlab.commands.run_options import refuse
 from driftlab.output import Output, Row
@@ -43,7 +42,8 @@ def drift_field(
         return markov.drift_field(case.source, function, numbers.exact, progress)
 
     def at_one_state(case: Case, progress: Progress) -> Found:
-        return [({"state": at}, markov.drift_at(case.source, function, case.start, numbers.exact))]
+        state = _state(at or "", case.source)
+        return [({"state": at}, markov.drift_at(case.source, function, state, numbers.exact))]
 
     def extremes(case: Case, progress: Progress) -> Found:
         from markov.hitting import state_text
@@ -62,11 +62,19 @@ def drift_field(
         refuse("does not go with --table", at=at)
         show_tables(output, numbers, options.cases(), tabulate)
     elif at is not None:
-        cases = numbers.checked(replace(options, start=at).cases())  # read as a start is
-        for case in cases:
-            del case.labels["start"]
-        show_results(output, numbers, for_each(cases, at_one_state))
+        show_results(output, numbers, for_each(numbers.checked(options.cases()), at_one_state))
     else:
         found = for_each(cases := numbers.checked(options.cases()), extremes)
         figure = fields[0] if len(cases) == 1 else None
         show_results(output, numbers, found, lambda result: (places[result],) * 2, figure)
+
+
+def _state(text: str, source: "markov.Model | markov.Chain") -> object:
+    from markov.chains.starts import optimum
+
+    if isinstance(source, markov.Model):
+        state = read_state(text, source, "--at", ["opt"])
+        return optimum(source.problem) if state == "opt" else state
+    if not text.strip().isdecimal():
+        raise InputError(f"--at must be a state from 0 to {source.size - 1}, not {text}.")
+    return int(text)

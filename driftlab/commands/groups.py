@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from driftlab_base import InputError
+
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter, and hand `command` the dataclass."""
@@ -20,6 +22,10 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
+        for name, value in given.items():
+            # An unset shell variable must not pass for the default.
+            if isinstance(value, str) and not value.strip():
+                raise InputError(f"--{name.rstrip('_').replace('_', '-')} is empty.")
         built = {
             name: group(
                 **{field.name: given.pop(field.name) for field in dataclasses.fields(group)}

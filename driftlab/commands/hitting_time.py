@@ -11,12 +11,13 @@ from driftlab.commands.results import (
     Found,
     Numbers,
     for_each,
+    lone_cell,
     result_fields,
     show_results,
     show_tables,
 )
 from driftlab.commands.run_options import refuse
-from driftlab.output import Numeral, Output, Row
+from driftlab.output import Output, Row
 from driftlab_base import Progress
 
 if TYPE_CHECKING:
@@ -64,4 +65,4 @@ def _details(result: "HittingTime", exact: bool) -> tuple[Row, Row]:
     if exact:
         fields["probability_exact"] = hit["exact"]
     trap = {"trap": repr(result.trap)}
-    return fields | trap, {result.hit.quantity: Numeral(result.hit.digits()), **trap}
+    return fields | trap, {result.hit.quantity: lone_cell(result.hit), **trap}

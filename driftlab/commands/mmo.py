@@ -14,7 +14,7 @@ from driftlab import robust_tables
 from driftlab.commands.groups import with_option_groups
 from driftlab.commands.parallel import Parallel
 from driftlab.commands.user_code import load
-from driftlab.output import Output, Row, latex_table, text_table
+from driftlab.output import Output, Row, latex_table, printing, text_table
 from driftlab.terminal import progress_bar
 from driftlab_base import InputError
 
@@ -187,7 +187,8 @@ def _report(study: "Study", names: list[str], tolerance: float | None, output: O
 def _show(output: Output, rows: Sequence[Row], tables: list[robust_tables.Table]) -> None:
     """Give programs the rows, and people the tables under their titles."""
     if output.latex:
-        print("\n\n".join(f"% {own.title}\n{latex_table(own.rows)}" for own in tables))
+        with printing():
+            print("\n\n".join(f"% {own.title}\n{latex_table(own.rows)}" for own in tables))
     else:
         output.show(
             rows, text="\n\n".join(f"{own.title}\n\n{text_table(own.rows)}" for own in tables)

@@ -1,9 +1,10 @@
 """The options that say which model or chain a command is about."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,7 @@ import typer
 
 import markov
 from driftlab.commands import user_code
-from driftlab.commands.values import MAX_RESULTS, read_numbers, read_values, split_list
+from driftlab.commands.values import MAX_RESULTS, read_numbers, read_values, reading, split_list
 from driftlab.output import Numeral
 from driftlab_base import InputError
 
@@ -132,16 +133,24 @@ class ModelOptions:
             problem = self._users_function(self.model)
         used = (*of_problem, *of_algorithm)
         self._refuse_others("this algorithm and problem", *set(PARAMETERS) - set(used))
-        for n in self._values("n", {}, symbolic):
-            lists = {name: self._values(name, {"n": n}, symbolic) for name in used}
-            for values in product(*lists.values()):
-                given = {k: v for k, v in zip(lists, values, strict=True) if v is not None}
-                made = problem(n, **{name: given[name] for name in of_problem if name in given})
-                if isinstance(made, markov.Model):
-                    self._refuse_others(f"{self.model}, which is a whole model", "algorithm")
-                    yield made
-                else:
-                    yield algorithm(made, **{k: given[k] for k in of_algorithm if k in given})
+        for given in self._combinations(("n", *used), {}, symbolic):
+            made = problem(given["n"], **{k: given[k] for k in of_problem if k in given})
+            if isinstance(made, markov.Model):
+                self._refuse_others(f"{self.model}, which is a whole model", "algorithm")
+                yield made
+            else:
+                yield algorithm(made, **{k: given[k] for k in of_algorithm if k in given})
+
+    def _combinations(
+        self, names: Sequence[str], given: dict[str, Any], symbolic: bool
+    ) -> Iterator[dict[str, Any]]:
+        """Each option may use those before it, as in --rate k/n."""
+        if not names:
+            yield given
+            return
+        for value in self._values(names[0], given, symbolic):
+            own = {} if value is None else {names[0]: value}
+            yield from self._combinations(names[1:], given | own, symbolic)
 
     def _values(self, name: str, names: dict[str, Any], symbolic: bool) -> list[Any]:
         if (text := getattr(self, name)) is not None:
@@ -178,11 +187,17 @@ class ModelOptions:
     def _case(self, source: Any, labels: dict[str, object]) -> Case:
         start: Any = self.start
         if start is not None and self.chain is None:
-            start = _read_start(start, source)
+            start = read_state(start, source, "--start", ("uniform", "worst", "opt"))
         elif start is not None and start.strip().isdecimal():
             start = int(start)
+        elif start is not None and re.fullmatch(r"[-(\d\s,.)]+", start):
+            raise InputError(
+                f"A chain's state is one number from 0 to {source.size - 1}, unlike {start}; "
+                "an exported model has (i, j) at i*(n+1) + j."
+            )
         if self.target is not None and self.chain is None:
-            source.problem.condition(self.target, free_names=source.problem.is_symbolic)
+            with reading("--target"):
+                source.problem.condition(self.target, free_names=source.problem.is_symbolic)
         shown = {"start": self.start, "target": self.target, "reward": self.reward}
         labels |= {name: text for name, text in shown.items() if text is not None}
         return Case(source, start, self.target, self.reward, labels)
@@ -198,18 +213,21 @@ def _choose(
     return getattr(markov, class_name), parameters
 
 
-def _read_start(text: str, model: "markov.Model") -> str | tuple[int, ...]:
-    if (word := text.strip().lower()) in ("uniform", "worst", "opt"):
+def read_state(
+    text: str, model: "markov.Model", option: str, words: Sequence[str]
+) -> str | tuple[int, ...]:
+    """Read the counts of a state, or one of `words`."""
+    if (word := text.strip().lower()) in words:
         return word
-    if word.isalpha() and word not in model.parameters:
-        raise InputError(f"--start must be uniform, worst, opt or a state I,J, not {text}.")
+    if ":" in word or (word.isalpha() and word not in model.parameters):
+        form = ",".join(model.problem.variables).upper()
+        raise InputError(f"{option} must be {', '.join(words)} or a state {form}, not {text}.")
     items = split_list(text)
     if len(items) == 1 and word.startswith("(") and word.endswith(")") and "," in word:
         items = split_list(text.strip()[1:-1])
-    counts: list[Any] = [
-        count for item in items for count in read_numbers(item, "--start", model.parameters)
-    ]
-    return model.problem.state(counts, "The start")
+    counts: list[Any] = [read_numbers(item, option, model.parameters)[0] for item in items]
+    with reading(option):
+        return model.problem.state(counts)
 
 
 def _labels(model: "markov.Model") -> dict[str, object]:

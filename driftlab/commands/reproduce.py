@@ -8,6 +8,7 @@ import typer
 import driftlab
 from driftlab.commands.groups import with_option_groups
 from driftlab.commands.parallel import Parallel
+from driftlab.output import printing
 from driftlab.report.scale import QUICK, reductions
 from driftlab.terminal import progress_bar
 
@@ -25,4 +26,5 @@ def reproduce(
     """Write a page with both papers' figures, tables and audit. The same command resumes it."""
     with parallel.executor(processes=True) as executor, progress_bar("Report") as progress:
         page = driftlab.reproduce(out, quick=quick, seed=seed, executor=executor, progress=progress)
-    print(f"Wrote {page}.", *(reductions(QUICK) if quick else []), sep="\n")
+    with printing():
+        print(f"Wrote {page}.", *(reductions(QUICK) if quick else []), sep="\n")

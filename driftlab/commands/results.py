@@ -9,7 +9,7 @@ import typer
 import markov
 from driftlab.commands.model_options import Case, text_option
 from driftlab.commands.run_options import progress_of, refuse
-from driftlab.commands.values import read_numbers
+from driftlab.commands.values import read_numbers, reading
 from driftlab.output import Numeral, Output, Row
 from driftlab.terminal import progress_bar
 from driftlab_base import InputError, Progress
@@ -41,10 +41,8 @@ class Numbers:
             from markov.analysis.growth import guess_for
 
             for case in cases:
-                try:
+                with reading("--divide-by"):
                     guess_for(case.source, self.divide_by)
-                except InputError as error:
-                    raise InputError(f"--divide-by: {error}") from None
         return cases
 
 
@@ -95,6 +93,14 @@ def result_cells(result: "Result", heading: str | None = None) -> dict[str, obje
     return cells | {"error bound": Numeral(result.bound_digits())}
 
 
+def lone_cell(result: "Result", most: int = 10) -> Numeral:
+    """Write a number that has no error bound beside it. A large error is shown with it."""
+    middle, radius = float(result.ball.mid()), float(result.ball.rad())
+    if radius > max(abs(middle) / 1000, 1e-300):
+        return Numeral(f"{middle:.6g} ± {radius:.3g}")
+    return Numeral(result.digits(most))
+
+
 def show_results(
     output: Output,
     numbers: Numbers,
@@ -119,7 +125,7 @@ def show_results(
             own = {} if number is None else result_fields(number)
             fields |= {name: own.get("value"), f"{name}_error_bound": own.get("error_bound")}
             title = f"over {numbers.divide_by}" if name == "ratio" else name
-            cells[title] = number and Numeral(number.digits(10 if name == "ratio" else 5))
+            cells[title] = number and lone_cell(number, 10 if name == "ratio" else 5)
             lines.append(repr(number))
         named = {"quantity": result.quantity} if heading else {}
         rows.append({**label, **result_fields(result), **fields})
@@ -155,6 +161,8 @@ def show_tables(
         raise InputError("--plot can draw one table over the states; give each option one value.")
     found = for_each(cases, lambda case, progress: [({}, solve(case, progress))])
     states = sum(table.infinite.size for _, table in found)
+    if output.latex and states > MAX_SHOWN_STATES:
+        raise InputError(f"--latex can list {MAX_SHOWN_STATES} states, not {states:,}; use --csv.")
     if states <= MAX_SHOWN_STATES or output.json or output.csv:
         if states > MAX_ROWS:
             raise InputError(f"{states:,} states are more than the limit of {MAX_ROWS:,} rows.")
@@ -162,8 +170,8 @@ def show_tables(
         for_people = not (output.json or output.csv)
         output.show([row for pair in labelled for row in _state_rows(*pair, for_people)])
     else:
-        for _, table in found:
-            print(f"{table!r}; --csv or --json lists them, and --plot draws them.")
+        hint = "--csv or --json lists them, and --plot draws them"
+        output.show([], text="\n".join(f"{table!r}; {hint}." for _, table in found))
     output.draw(found[0][1])
 
 

@@ -14,7 +14,7 @@ from driftlab.commands.groups import with_option_groups
 from driftlab.commands.model_options import Case, ModelOptions, text_option
 from driftlab.commands.parallel import Parallel
 from driftlab.commands.run_options import NO_CHAINS, RunOptions, refuse, whole_number
-from driftlab.output import Numeral, Output, Row
+from driftlab.output import Numeral, Output, Row, require_writable
 from driftlab_base import InputError
 
 if TYPE_CHECKING:
@@ -67,8 +67,8 @@ def simulate(
     if options.chain is not None:
         raise InputError(NO_CHAINS)
     _check_choices(options, running, measure)
-    if save is not None and (save.is_dir() or not save.parent.is_dir()):
-        raise InputError(f"--save must name a file in a folder that exists, unlike {save}.")
+    if save is not None:
+        require_writable(save, "--save")
     cases = options.cases()
     with running.for_each(cases, parallel) as each, warnings.catch_warnings():
         warnings.simplefilter("ignore", runs.CensoredRunsWarning)  # the output says so

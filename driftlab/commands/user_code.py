@@ -4,7 +4,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +29,15 @@ def load(reference: str, option: str) -> Any:
 
 @contextmanager
 def blamed_on(reference: str) -> Iterator[None]:
-    """Turn an exception from the user's code into a message with its line."""
+    """Turn an exception from the user's code into a message with its line.
+
+    What the code prints goes to standard error, and stays out of the results.
+    """
     file = reference.rpartition(":")[0]
     try:
-        yield
-    except Exception as error:
+        with redirect_stdout(sys.stderr):
+            yield
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == file]
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "

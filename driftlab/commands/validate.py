@@ -81,11 +81,18 @@ def validate(
     else:
         own_runs = {**vars(running), **vars(parallel), "max_steps": None}
         refuse("does not go with --data", **own_runs)
+    chosen = None if checks is None else split_list(checks.lower())
+    if chosen is not None and "occupation" not in chosen:
+        refuse("needs the check occupation", where=running.where)
+    if chosen is not None and set(chosen) <= {"mean", "distribution"}:
+        refuse("needs the check occupation, regret or transitions", horizon=running.horizon)
+    if chosen is not None and set(chosen) <= {"occupation", "regret", "transitions"}:
+        refuse("needs the check mean or distribution", max_steps=running.max_steps)
     cases = options.cases()
     if not 0 < (rate := rational(false_alarm_rate, "--false-alarm-rate")) < 1:
         raise InputError(f"--false-alarm-rate must lie between 0 and 1, unlike {false_alarm_rate}.")
     shared: dict[str, Any] = {
-        "checks": None if checks is None else split_list(checks.lower()),
+        "checks": chosen,
         "false_alarm_rate": rate / len(cases),
         "target": options.target,
     }

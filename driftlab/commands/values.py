@@ -1,7 +1,8 @@
 """Numeric options: a value, a list, a range or an expression in n."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
@@ -11,8 +12,21 @@ if TYPE_CHECKING:
     from markov import Expr
 
 MAX_RESULTS = 100_000
+# What to suggest rounding to, for options that are no whole numbers.
+DENOMINATORS = {"--alpha": "n", "--beta": "n"} | dict.fromkeys(
+    ("--rate", "--base", "--quantile", "--quantiles"), "1e15"
+)
 
 Names = Mapping[str, "Fraction | Expr"]
+
+
+@contextmanager
+def reading(option: str) -> Iterator[None]:
+    """Name the option in any error about its value."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{option}: {error}") from None
 
 
 def split_list(text: str) -> list[str]:
@@ -49,12 +63,19 @@ def read_numbers(text: str, option: str, names: Names) -> list[Fraction]:
 
 def _read_one(text: str, option: str, names: Names) -> "Fraction | Expr":
     from markov.expressions.parsing import parse
-    from markov.models.game import read_parameter
+    from markov.expressions.scalars import evaluate
 
-    try:
-        return read_parameter(parse(text, names), text)
-    except InputError as error:
-        raise InputError(f"{option}: {error}") from None
+    with reading(option):
+        if (formula := parse(text, names)).symbols:
+            return formula
+        if isinstance(value := evaluate(formula), Fraction):
+            return value
+        # Nothing is ever rounded unasked.
+        parts = DENOMINATORS.get(option)
+        rounded = f"round(({text})*{parts})/{parts}" if parts else f"round({text})"
+        raise InputError(
+            f"{text} is about {value.str(6, radius=False)}, with no exact fraction; try {rounded}."
+        )
 
 
 def _expand_range(parts: "list[Fraction | Expr]", written: str) -> list[Fraction]:

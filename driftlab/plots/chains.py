@@ -15,6 +15,7 @@ from driftlab.plots.times import draw_curves, draw_distributions
 from driftlab_base import InputError
 from markov.analysis.curves import MAX_STEP
 from markov.chains.starts import read_start
+from markov.result import to_decimal
 
 SAMPLED_TIMES = 200
 # Over a longer horizon, time is drawn on a logarithmic scale.
@@ -95,7 +96,7 @@ def _over_time(result: markov.Result, start: Any, horizon: int) -> markov.Curves
 def _distribution_around(results: Sequence[markov.Result]) -> Figure:
     source, asked = results[0].source, results[0].asked
     marks = [
-        result.asked["time"] if "time" in result.asked else int(result.ball.mid().floor().fmpz())
+        result.asked["time"] if "time" in result.asked else int(to_decimal(result.ball))
         for result in results
         if not result.is_infinite
     ]

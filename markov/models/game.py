@@ -204,6 +204,11 @@ class Game:
             if len(states) == 1:
                 offsets = map(operator.sub, map(symbol, self.variables), states[0])
                 self._names["M"] = reduce(operator.add, map(abs, offsets))
+            elif states and text.strip() == "M":  # the default wherever a function is needed
+                raise InputError(
+                    f"M is the distance to a single optimal state, and {self.name} has "
+                    f"{len(states)}; name another function of the state, such as i."
+                )
         return self._names
 
     def _open_symbols(self) -> frozenset[str]:

@@ -127,7 +127,7 @@ def test_a_cluster_gives_the_same_results(cli, tmp_path):
         ("simulate --n 10 --horizon 9 --max-steps 0", "--max-steps is for runs that stop"),
         ("simulate --n 10 --horizon 9 --where M>1 --archive", "does not go with --where"),
         ("simulate --n 10 --horizon 9 --offered every", "needs --archive"),
-        ("simulate --n 10 --save missing/runs.csv", "folder that exists"),
+        ("simulate --n 10 --save missing/runs.csv", "folder missing, which is missing"),
         ("validate --n 10 --data missing.csv", "no file missing.csv"),
         ("validate --n 10 --data runs.csv --runs 5", "--runs does not go with --data"),
         ("validate --n 10 --column T", "--column needs --data"),
