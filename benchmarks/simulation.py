@@ -68,6 +68,20 @@ def saved_runs(runs: int) -> Work:
     )
 
 
+def on_new_ground(payoff: Any) -> Work:
+    """Build the model anew for each call, so that no comparison is remembered."""
+    return lambda: simulate.hitting_times(
+        markov.RLSPD(markov.Game(10**5, payoff, target=(48_000, 51_000))),
+        runs=4,
+        seed=1,
+        max_steps=250_000,
+    )
+
+
+BY_PYTHON = {
+    "an irrational payoff": "(log(i + 1) - log(48001)) * (j - 51000)",
+    "a payoff that cannot be traced": lambda i, j: math.atan(i - 48_000) * (j - 51_000),
+}
 SLOWER_CASES = {
     "a user's payoff": partial(users_game, lambda i, j: (i - 470) * (j - 520) ** 3),
     "a payoff that cannot be traced": partial(
@@ -113,6 +127,10 @@ JOBS = [
             ),
         )
         for horizon, offered in ((10**5, "accepted"), (10**5, "every"), (10**7, "accepted"))
+    ),
+    *(
+        Job(f"1e6 steps, {name}, n = 1e5", partial(on_new_ground, payoff))
+        for name, payoff in BY_PYTHON.items()
     ),
     Job("ea-pd, n = 1e6", partial(for_steps, lambda: markov.EAPD(markov.BilinearStar(10**6)))),
     Job(

@@ -115,8 +115,8 @@ def _tabulate(expression: Expr, given: Mapping[str, Values], payoffs: Values | N
         if node.op == "pow" and isinstance(args[1], Scaled):
             exponent = scaled.only_value(args[1])
             if exponent is not None and exponent.denominator == 1 and abs(exponent) < 2**20:
-                return intervals.integer_power(_as_interval(args[0]), exponent.numerator)
-        bounds = intervals.OPERATIONS[node.op](*map(_as_interval, args))
+                return intervals.integer_power(as_interval(args[0]), exponent.numerator)
+        bounds = intervals.OPERATIONS[node.op](*map(as_interval, args))
         if not node.symbols and np.isfinite(bounds).all():
             value = evaluate(node)
             return scaled.constant(value) if isinstance(value, Fraction) else bounds
@@ -168,7 +168,8 @@ def _from_numbers(values: NDArray[Any]) -> Values:
     return Interval(low, high)
 
 
-def _as_interval(values: Values) -> Interval:
+def as_interval(values: Values) -> Interval:
+    """Return bounds in doubles, however wide. NaN marks an entry that has none."""
     if isinstance(values, Interval):
         return values
     if max(values.bound, values.denominator).bit_length() > 1000:
@@ -181,7 +182,7 @@ def _as_interval(values: Values) -> Interval:
 
 
 def _narrowed(values: Values, expression: Expr, points: Points) -> Interval:
-    low, high = (_spread(bound, points).copy() for bound in _as_interval(values))
+    low, high = (_spread(bound, points).copy() for bound in as_interval(values))
     with np.errstate(invalid="ignore"):
         narrow = high - low <= NARROW * np.abs(low)
     for place, point in _each(points, ~narrow):

@@ -23,7 +23,6 @@ from simulate.engine.walks import (
 )
 from simulate.functions.calls import NO_FUNCTION, Function, Handle, as_double, whole
 from simulate.functions.rules import Recipe
-from simulate.functions.tiles import Tiled
 
 # How long a batch works before it reports back, which is also how long Ctrl-C waits.
 SLICE_SECONDS = 0.1
@@ -118,9 +117,9 @@ class Batch:
                 job.shift, job.every, job.max_steps, job.archive.offers_rejected, dominance,
                 summand, *archives.new_tables(job.shift),
             )  # fmt: skip
-        # Python may have to compute tiles at any step, so such a walk comes up for air often.
-        is_tiled = any(isinstance(function, Tiled) for function in functions)
-        most = MAX_RECORDED if keeps_path or is_tiled else MAX_BUDGET
+        # A walk that may need Python at any step comes up for air often.
+        calls_python = any(function and function.calls_python for function in functions)
+        most = MAX_RECORDED if keeps_path or calls_python else MAX_BUDGET
         # Large batches cost more to send to a worker, and so stay longer.
         size = walker.cells.nbytes + (self._store.members.nbytes if self._store else 0)
         deadline = (before := time.monotonic()) + SLICE_SECONDS * min(5, 1 + size / 1e7)

@@ -4,10 +4,13 @@ Kernels are compiled once and cached on disk. A model reaches them as the addres
 (i, j, new_i, new_j). Each returns 64 bits, which hold an integer or a double.
 """
 
+import ctypes
+from collections.abc import Callable
+from functools import cache
 from typing import Any, Protocol
 
 from llvmlite import ir
-from numba import types
+from numba import cfunc, types
 from numba.extending import intrinsic
 
 from driftlab_base.jit import inlined
@@ -18,15 +21,26 @@ NO_FUNCTION: Handle = (0, 0)
 # Above a result of one byte, a function may say for how many more flips that result will hold.
 REACH_SHIFT = 8
 
+Callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
+"""Gives a Python function of five integers an address."""
+
 
 class Function(Protocol):
     """Something that kernels can call for as long as it lives."""
+
+    calls_python: bool
 
     def handle(self) -> Handle:
         """Return the handle for kernels that run in this thread."""
 
     def check(self) -> None:
         """Raise any error that this thread's calls have met. Kernels cannot pass one on."""
+
+
+@cache
+def compiled_reader(read: Callable[..., Any]) -> Any:
+    """Compile a function of an array of words and four counts, so that it has an address."""
+    return cfunc(types.int64(types.CPointer(types.int64), *[types.int64] * 4), cache=True)(read)
 
 
 def _call(context: Any, function: Any, data: Any, i: Any, j: Any, new_i: Any, new_j: Any) -> Any:

@@ -22,6 +22,7 @@ from markov.expressions.nodes import COUNTS, Expr
 from markov.expressions.scalars import evaluate
 from simulate.functions.assembly import MAX_BITS, Assembly, Integer, NotPolynomialError, literal
 from simulate.functions.calls import REACH_SHIFT, Handle
+from simulate.functions.order import Order
 
 Polynomial = Mapping[tuple[Integer, ...], Fraction]
 """The non-zero coefficient of each sorted product of atoms."""
@@ -48,12 +49,14 @@ class Native:
         if form == "with reach":
             result = code.add(result, code.multiply(translator.reach(), literal(1 << REACH_SHIFT)))
         self._address = code.compile(["unused", *ARGUMENTS], result)
+        self._order, self.calls_python = translator.order, translator.order is not None
 
     def handle(self) -> Handle:
         return self._address, 0
 
     def check(self) -> None:
-        """Integer arithmetic cannot fail."""
+        if self._order:  # integer arithmetic itself cannot fail
+            self._order.check()
 
 
 def _atom(value: Integer, denominator: int = 1) -> Polynomial:
@@ -84,6 +87,7 @@ class _Translator:
     def __init__(self, code: Assembly) -> None:
         self._code = code
         self._differences: dict[Integer, None] = {}
+        self.order: Order | None = None
 
     def translate(self, expression: Expr, symbols: Mapping[str, Polynomial]) -> Polynomial:
         def visit(node: Expr, args: list[Polynomial]) -> Polynomial:
@@ -156,6 +160,9 @@ class _Translator:
                 return _atom(code.absolute(numerator), denominator)
             case "floor":
                 return _atom(code.floor_divide(*self.cleared(first)))
+            case "call" if isinstance(order := node.data.function, Order):
+                self.order = order
+                return _atom(code.sign_from(order.handle(), list(map(self._whole, args)), order.n))
             case "call" if hasattr(node.data.function, "table"):
                 return _atom(code.look_up(node.data.function.table, list(map(self._whole, args))))
         raise NotPolynomialError

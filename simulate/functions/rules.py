@@ -20,6 +20,7 @@ from markov.models.game import Lookup
 from simulate.functions.assembly import NotPolynomialError
 from simulate.functions.calls import Function
 from simulate.functions.native import Form, Native
+from simulate.functions.order import Order
 from simulate.functions.tiles import TILE_BITS, OnArrays, Points, Tiled
 
 # Up to here, a table of all payoffs takes a few seconds even if Python computes each one.
@@ -129,14 +130,12 @@ def _accepted_flips(rule: Expr, n: int, strings: int) -> Function:
 def _fastest(expression: Expr, n: int, strings: int, form: Form) -> Function:
     with suppress(NotPolynomialError):
         return Native(expression, n, form)
-    if (n + 1) ** strings <= MAX_RANKED_STATES and (payoff := _compared_payoff(expression)):
-        ranks = Opaque(Lookup(_ranks(payoff, n, strings)), "rank", "it is a table")
-
-        def visit(node: Expr, args: list[Expr]) -> Expr:
-            is_payoff = node.op == "payoff"
-            return Expr("call", *args, data=ranks) if is_payoff else _with_operands(node, args)
-
-        return _fastest(expression.fold(visit), n, strings, form)
+    payoff = _compared_payoff(expression)
+    if payoff and (n + 1) ** strings <= MAX_RANKED_STATES:
+        return _fastest(_by_ranks(expression, _ranks(payoff, n, strings)), n, strings, form)
+    if payoff and strings == 2:  # along one count, a walk uses all of each tile that it crosses
+        with suppress(NotPolynomialError):
+            return Native(_by_order(expression, _order(payoff, n)), n, form)
     on_arrays = partial(values if form == "real" else _integers, expression)
     return _tiled(on_arrays, expression, n, strings)
 
@@ -171,6 +170,34 @@ def _compared_payoff(expression: Expr) -> _Use | None:
 def _ranks(payoff: _Use, n: int, strings: int) -> NDArray[np.int64]:
     grid = np.indices((n + 1,) * strings, sparse=True)
     return arrays.ranks(payoff.formula, dict(zip(COUNTS, grid, strict=False)))
+
+
+@lru_cache(maxsize=2)
+def _order(payoff: _Use, n: int) -> Order:
+    return Order(payoff.formula, n)
+
+
+def _by_ranks(expression: Expr, table: NDArray[np.int64]) -> Expr:
+    """Replace each payoff with its rank."""
+    ranks = Opaque(Lookup(table), "rank", "it is a table")
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        is_payoff = node.op == "payoff"
+        return Expr("call", *args, data=ranks) if is_payoff else _with_operands(node, args)
+
+    return expression.fold(visit)
+
+
+def _by_order(expression: Expr, order: Order) -> Expr:
+    """Replace each comparison of two payoffs with one of the sign of their difference."""
+    sign = Opaque(order, "sign", "it compares payoffs")
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        if args and args[0].op == "payoff":
+            return Expr(node.op, Expr("call", *args[0].args, *args[1].args, data=sign), 0)
+        return _with_operands(node, args)
+
+    return expression.fold(visit)
 
 
 def _with_operands(node: Expr, args: list[Expr]) -> Expr:

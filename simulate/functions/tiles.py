@@ -6,14 +6,13 @@ A run stays for many steps in a small part of the grid, so few tiles serve it, h
 import ctypes
 import threading
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from simulate.functions.calls import Handle, call_address
+from simulate.functions.calls import Callback, Handle, call_address, compiled_reader
 
 Points = Mapping[str, NDArray[np.int64]]
 OnArrays = Callable[[Points], NDArray[Any]]
@@ -29,11 +28,11 @@ VALUES = KEYS + KEY_WORDS * SLOTS
 WORDS = VALUES + (SLOTS << TILE_BITS)
 GOLDEN_RATIO = 0x61C8864680B583EB
 
-_Callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
-
 
 class Tiled:
     """A function of counts from 0 to n. Tiles have 2^bits states along each count."""
+
+    calls_python = True
 
     def __init__(self, function: OnArrays, n: int, bits: tuple[int, int]) -> None:
         self._function, self._n, self._bits = function, n, bits
@@ -45,11 +44,11 @@ class Tiled:
     def handle(self) -> Handle:
         own = self._own
         if not hasattr(own, "words"):
-            own.error, own.callback = None, _Callback(self._fill)
+            own.error, own.callback = None, Callback(self._fill)
             own.words = np.empty(WORDS, dtype=np.int64)
             own.words[:KEYS] = ctypes.cast(own.callback, ctypes.c_void_p).value, *self._bits
             own.words[KEYS:VALUES] = -1
-        return _look_up().address, own.words.ctypes.data
+        return compiled_reader(_read).address, own.words.ctypes.data
 
     def check(self) -> None:
         own = self._own
@@ -95,9 +94,3 @@ def _read(words: Any, i: int, j: int, new_i: int, new_j: int) -> Any:
         call_address(words[CALLBACK], slot, row, column, move_i, move_j)
     place = ((i - (row << row_bits)) << column_bits) + j - (column << column_bits)
     return words[VALUES + (slot << TILE_BITS) + place]
-
-
-@cache
-def _look_up() -> Any:
-    signature = numba.int64(numba.types.CPointer(numba.int64), *[numba.int64] * 4)
-    return numba.cfunc(signature, cache=True)(_read)

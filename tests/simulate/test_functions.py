@@ -9,13 +9,15 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import markov
+import simulate
+from driftlab_base import InputError
 from markov import RLSPD, BilinearStar, Game
 from markov.expressions.nodes import as_expr
 from markov.expressions.scalars import evaluate
 from simulate.functions import rules
 from simulate.functions.assembly import NotPolynomialError
 from simulate.functions.native import Native
-from simulate.functions.tiles import Tiled
+from simulate.functions.order import Order
 from tests.simulate import plain
 
 i, j = markov.symbol("i"), markov.symbol("j")
@@ -89,13 +91,48 @@ def test_accepted_flips_are_exact_where_doubles_and_int64_fail(n):
 def test_other_payoffs_need_no_table_of_all_states(payoff):
     model = RLSPD(Game(10**5, payoff, target=(40_000, 60_000)))
     flips, general = rules.accepted_flips(model).built(), rules.acceptance(model).built()
-    assert isinstance(flips, Tiled)
+    assert isinstance(flips, Native)
+    assert flips.calls_python
     for x, y in [(40_001, 60_001), (40_002, 60_000), (10**5, 0), (10**5 - 1, 3)]:
         for bit, child in enumerate([(x + 1, y), (x - 1, y), (x, y + 1), (x, y - 1)]):
             is_state = 0 <= min(child) <= max(child) <= 10**5
             accepted = is_state and model.acceptance_at((x, y), child)
             assert call(flips, x, y) >> bit & 1 == accepted
     assert call(general, 99, 3, 91, 5) == model.acceptance_at((99, 3), (91, 5))
+
+
+@pytest.mark.parametrize(
+    "payoff",
+    [lambda i, j: int(i) * int(j) + 10**30, "sqrt(2*i*j) + 10^30", "sqrt(i) * sqrt(j)"],
+    ids=["untraceable", "beyond doubles", "ties"],
+)
+def test_remembered_order_is_exact_for_states_that_share_a_place(payoff):
+    n = 10**9
+    order = Order(Game(n, payoff, target=(0, 0)).payoff, n)
+    counts = [0, 2, 3, 6, 1025, 1026, 2048 + 2, 2048 + 3, 2**29 + 2, n - 1, n]
+    states = [(x, y) for x in counts for y in counts[1::3]] + [(2, 6), (6, 2), (3, 4)]
+    for old in states:
+        for new in states:  # each pair is met twice, once in each direction
+            difference = math.prod(old) - math.prod(new)
+            assert call(order, *old, *new) == (difference > 0) - (difference < 0)
+
+
+@pytest.mark.parametrize("algorithm", [RLSPD, markov.EAPD])
+def test_runs_depend_on_the_order_of_payoffs_alone(algorithm):
+    def runs(payoff):
+        model = algorithm(Game(2500, payoff, target=(1200, 1300)))
+        return simulate.trajectories(model, 5000, runs=2, seed=1).values("i + 10^4 * j").tolist()
+
+    expected = runs("(i - 1200) * (j - 1300)")
+    assert runs("sqrt(2) * (i - 1200) * (j - 1300)") == expected
+    assert runs(lambda i, j: math.cbrt((i - 1200) * (j - 1300))) == expected
+
+
+def test_a_payoff_that_fails_on_a_large_grid_is_reported_each_time():
+    model = RLSPD(Game(3000, lambda i, j: math.atan(j) / (i - 7), target=(0, 0)))
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"payoff\(7, 5\) raised ZeroDivisionError"):
+            simulate.hitting_times(model, start=(8, 5), runs=1, seed=1)
 
 
 @pytest.mark.parametrize("text", ["(i - j) / 3", "log(1 + i) * j", "i^9 / 7"])
