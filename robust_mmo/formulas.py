@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftlab_base.jit import lean_kernel
 from robust_mmo.checks import Floats, Ints
-from robust_mmo.native import helper, kernel
+from robust_mmo.native import helper
 
 TRAP_X = (0.0, 2.5, 5.0, 7.5, 12.5, 17.5, 22.5, 27.5, 30.0)
 TRAP_Y = (200.0, 0.0, 160.0, 0.0, 140.0, 0.0, 160.0, 0.0, 200.0)
@@ -66,7 +67,7 @@ def formula(form: Form, curves: list[Curve], scale: float = 1.0) -> Formula:
     return Formula(int(form), np.array(curves, dtype=np.int64), float(scale))
 
 
-@kernel
+@lean_kernel
 def evaluate(function: Formula, points: Floats, values: Floats, count: int) -> None:
     """Fill the first `count` rows of `values`."""
     for row in range(count):

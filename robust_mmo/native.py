@@ -8,30 +8,22 @@ the address of a C function and of that function's state.
 import ctypes
 from collections.abc import Callable, Generator
 from functools import cache
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from driftlab_base.jit import LEAN, Function, lean_kernel
 
-# The kernels of this package allocate nothing, so they can do without reference counts, which
-# would take most of their time: each call would count every array of the state that it is passed.
-OPTIONS = {"error_model": "numpy", "_nrt": False}
 # To pass in place of literals, for each of which Numba would compile the callee once more.
 ZERO, ONE, FALSE = cast(tuple[int, int, bool], (np.int64(0), np.int64(1), np.False_))
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
-
-
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, which saves building a wrapper for Python."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, **OPTIONS}
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, **LEAN}
     return cast(Function, numba.njit(**options)(function))
 
 
@@ -84,7 +76,7 @@ def _store(typing_context: Any, address: Any, value: Any) -> Any:
 store: Callable[[int, Any], None] = intrinsic(_store)
 
 
-@kernel
+@lean_kernel
 def _store_at(address: int, state: Any) -> None:
     store(address, state)
 
@@ -94,7 +86,7 @@ def _compiled(function: Callable[[Any], float], state_type: Any) -> tuple[Any, i
     """Return the C function, and the bytes that its state takes."""
     signature = numba.float64(numba.types.CPointer(state_type))
     context = numba.core.registry.cpu_target.target_context
-    compiled = numba.cfunc(signature, cache=True, **OPTIONS)(function)
+    compiled = numba.cfunc(signature, cache=True, **LEAN)(function)
     return compiled, context.get_abi_sizeof(context.get_value_type(state_type))
 
 

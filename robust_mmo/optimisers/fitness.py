@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from driftlab_base.jit import lean_kernel
 from robust_mmo.checks import Floats, Ints
 from robust_mmo.formulas import Formula, evaluate
 from robust_mmo.native import (
     Callback,
     call,
     compiled_callback,
-    kernel,
     python_callback,
     uniform_callback,
 )
@@ -36,7 +36,7 @@ class Fitness(NamedTuple):
     """Fills `f`, and returns 1; or returns 0 if the objective failed."""
 
 
-@kernel
+@lean_kernel
 def ask(fitness: Fitness, count: int) -> int:
     """Value `count` points, or as many as the budget allows, and return how many that was."""
     count = min(count, fitness.counts[LEFT])

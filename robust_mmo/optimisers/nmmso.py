@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftlab_base import InputError
+from driftlab_base.jit import lean_kernel
 from robust_mmo.checks import Floats, Ints, whole
-from robust_mmo.native import FALSE, ONE, Callback, call, helper, kernel
+from robust_mmo.native import FALSE, ONE, Callback, call, helper
 from robust_mmo.optimisers.fitness import LEFT, MAX_BATCH, CompiledOptimiser, Fitness, Run, ask
 from robust_mmo.optimisers.sampling import below, between, copy, fill_ball, rank
 from robust_mmo.results import Modes
@@ -112,7 +113,7 @@ def _enlarged(old: State) -> State:
     return new
 
 
-@kernel
+@lean_kernel
 def _generations(s: State, fitness: Fitness) -> None:
     """Run some generations. Each step leaves the swarms as they are once the budget is spent."""
     for _ in range(GENERATIONS_PER_CALL):

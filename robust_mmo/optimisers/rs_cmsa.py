@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftlab_base import InputError
+from driftlab_base.jit import lean_kernel
 from robust_mmo.checks import Floats, Ints, whole
-from robust_mmo.native import ONE, kernel
+from robust_mmo.native import ONE
 from robust_mmo.optimisers.fitness import (
     LEFT,
     MAX_BATCH,
@@ -157,7 +158,7 @@ class Archive:
             self.default = float(np.percentile(self.distances, 25))
 
 
-@kernel
+@lean_kernel
 def _same_basin(
     x: Floats,
     value: float,

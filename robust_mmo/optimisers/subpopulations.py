@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from driftlab_base.jit import lean_kernel
 from robust_mmo.checks import Floats, Ints
-from robust_mmo.native import ZERO, Callback, call, helper, kernel
+from robust_mmo.native import ZERO, Callback, call, helper
 from robust_mmo.optimisers.fitness import LEFT, Fitness, ask
 from robust_mmo.optimisers.sampling import between, copy, fill_normal, rank
 from robust_mmo.optimisers.tree import squared_distance
@@ -58,7 +59,7 @@ class Restart(NamedTuple):
     tolerance: float
 
 
-@kernel
+@lean_kernel
 def restart(r: Restart, fitness: Fitness) -> None:
     """Place the subpopulations, and evolve them, best first, until none is active."""
     count = len(r.subpopulations)
