@@ -4,18 +4,10 @@ from typing import Any
 
 import markov
 from benchmarks.jobs import Job, Prepare
+from benchmarks.models import ask, star
 
 # The loop takes the same time for every step, so it runs only this many.
 PEER_STEPS = 200
-
-
-def star(n: int, alpha: float = 0.5, beta: float = 0.5) -> Any:
-    return markov.RLSPD(markov.BilinearStar(n, alpha, beta))
-
-
-def ask(function: str, build: Any, *arguments: Any, **options: Any) -> Prepare:
-    """Time the model, its chain and the answer together."""
-    return lambda: lambda: getattr(markov, function)(build(), *arguments, **options)
 
 
 def scipy_loop(build: Any) -> Prepare:

@@ -3,32 +3,22 @@
 import atexit
 import shutil
 import tempfile
-from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import markov
 from benchmarks.jobs import Job, Prepare
-
-Build = Callable[[], Any]
+from benchmarks.models import Build, ask, star
 
 
 def solving(build: Build, *question: Any, **options: Any) -> Prepare:
     """Time the model, its chain and the general solver together."""
-    return lambda: lambda: markov.hitting_time(build(), *question, general=True, **options)
-
-
-def calling(function: str, build: Build, **options: Any) -> Prepare:
-    return lambda: lambda: getattr(markov, function)(build(), **options)
+    return ask("hitting_time", build, *question, general=True, **options)
 
 
 def plain(n: int) -> Build:
     return lambda: markov.RLSPD(markov.Bilinear(n, 0.4, 0.55))
-
-
-def star(n: int) -> Build:
-    return lambda: markov.RLSPD(markov.BilinearStar(n))
 
 
 def users_game() -> Any:
@@ -39,7 +29,7 @@ def shuffled():
     import numpy as np
 
     order = np.random.default_rng(7).permutation(1001**2)
-    matrix = markov.transition_matrix(star(1000)())[order][:, order].sorted_indices()
+    matrix = markov.transition_matrix(star(1000))[order][:, order].sorted_indices()
     start, opt = np.argsort(order)[[0, 500 * 1001 + 500]]
     return lambda: markov.hitting_time(markov.Chain(matrix), start, [opt])
 
@@ -54,7 +44,7 @@ def storm_hitting_time(n: int, mode: str) -> Prepare:
 
 
 def stiff():
-    model = star(400)()
+    model = star(400)
     matrix, far = markov.transition_matrix(model), model.problem.mask("M >= 200").ravel()
     return lambda: markov.hitting_time(markov.Chain(matrix), 200 * 401 + 200, far)
 
@@ -88,7 +78,7 @@ def folder() -> Path:
 
 
 def writing(n: int, suffix: str) -> Prepare:
-    return lambda: lambda: markov.write_chain(star(n)(), folder() / f"chain{suffix}", start=(0, 0))
+    return lambda: lambda: markov.write_chain(star(n), folder() / f"chain{suffix}", start=(0, 0))
 
 
 def reading(n: int, suffix: str, storm: bool = False) -> Prepare:
@@ -142,24 +132,24 @@ JOBS = [
         solving(lambda: markov.Metropolis(markov.Cliff(10**4, 7), 30)),
     ),
     Job("stiff matrix, n = 400, M ≥ 200", stiff, within=1),
-    Job("M ≥ 60 from OPT, n = 1000", solving(star(1000), "opt", "M >= 60"), within=1 / 50),
-    Job("M ≥ 60 from OPT, n = 10⁹", solving(star(10**9), "opt", "M >= 60")),
-    Job("M ≥ 280 from OPT, n = 1000", solving(star(1000), "opt", "M >= 280")),
+    Job("M ≥ 60 from OPT, n = 1000", solving(partial(star, 1000), "opt", "M >= 60"), within=1 / 50),
+    Job("M ≥ 60 from OPT, n = 10⁹", solving(partial(star, 10**9), "opt", "M >= 60")),
+    Job("M ≥ 280 from OPT, n = 1000", solving(partial(star, 1000), "opt", "M >= 280")),
     Job("variance, BILINEAR, n = 1000", solving(plain(1000), variance=True)),
-    Job("table, BILINEAR, n = 1000", calling("hitting_time_table", plain(1000))),
+    Job("table, BILINEAR, n = 1000", ask("hitting_time_table", plain(1000))),
     Job("long-run shares, BILINEAR, n = 1000", long_run(1000)),
     Job(
         "exact, general solver, n = 50",
-        solving(star(50), exact=True),
+        solving(partial(star, 50), exact=True),
         peer=storm_hitting_time(50, "exact"),
         peer_name="Storm (exact)",
         speedup=2,
     ),
     Job("exact, BILINEAR, n = 100", solving(plain(100), exact=True)),
-    Job("transition_matrix, n = 1000", calling("transition_matrix", plain(1000))),
-    Job("transition_matrix, exact, n = 100", calling("transition_matrix", plain(100), exact=True)),
-    Job("structure, n = 1000", calling("structure", plain(1000))),
-    Job("transition_graph, n = 100", calling("transition_graph", plain(100))),
+    Job("transition_matrix, n = 1000", ask("transition_matrix", plain(1000))),
+    Job("transition_matrix, exact, n = 100", ask("transition_matrix", plain(100), exact=True)),
+    Job("structure, n = 1000", ask("structure", plain(1000))),
+    Job("transition_graph, n = 100", ask("transition_graph", plain(100))),
     Job("write .drn, 10⁴ states", writing(100, ".drn")),
     Job("write .drn, 10⁶ states", writing(1000, ".drn")),
     Job("read .drn, 10⁴ states", reading(100, ".drn")),

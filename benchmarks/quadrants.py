@@ -1,28 +1,18 @@
 """The main job: E(T) of RLS-PD on BILINEAR*, on its tuned path."""
 
+from functools import partial
 from typing import Any
 
 from benchmarks.jobs import Job, Prepare
+from benchmarks.models import ask, star
 
 
-def hitting_time(n: int, alpha: Any, beta: Any, **options: Any) -> Prepare:
-    def prepare():
-        import markov
-
-        return lambda: markov.hitting_time(
-            markov.RLSPD(markov.BilinearStar(n, alpha, beta)), **options
-        )
-
-    return prepare
+def hitting_time(n: int, alpha: float, beta: float, **options: Any) -> Prepare:
+    return ask("hitting_time", partial(star, n, alpha, beta), **options)
 
 
 def table(n: int) -> Prepare:
-    def prepare():
-        import markov
-
-        return lambda: markov.hitting_time_table(markov.RLSPD(markov.BilinearStar(n, 0.4, 0.62)))
-
-    return prepare
+    return ask("hitting_time_table", partial(star, n, 0.4, 0.62))
 
 
 JOBS = [

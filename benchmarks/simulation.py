@@ -13,6 +13,7 @@ from typing import Any
 import markov
 import simulate
 from benchmarks.jobs import Job, Work
+from benchmarks.models import star
 
 PLAIN_SIMULATOR = Path(__file__).parent / "baselines" / "plain_simulator.c"
 # The peers do this many runs of RLS-PD on BILINEAR* at n = 1000, whose mean T is 1858.2.
@@ -27,10 +28,6 @@ def in_c() -> Work:
     subprocess.run(["cc", "-O3", "-march=native", PLAIN_SIMULATOR, "-o", program], check=True)
     command = [str(program), "1000", str(PEER_RUNS)]
     return lambda: subprocess.run(command, check=True, capture_output=True, cwd=folder.name)
-
-
-def star(n: int, *shares: float) -> markov.Model:
-    return markov.RLSPD(markov.BilinearStar(n, *shares))
 
 
 def users_game(payoff: Any) -> markov.Model:
