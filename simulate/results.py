@@ -72,8 +72,7 @@ class Sample(Runs):
     def __repr__(self) -> str:
         runs = f"{self.runs:,} run{'s' * (self.runs > 1)}"
         if self.mean is not None:
-            summary = " ± ".join(filter(None, rounded(self.mean, self.stderr)))
-            return f"mean {self.quantity} = {summary} ({runs}, seed {self.seed})"
+            return f"mean {self.quantity} = {mean_text(self.values)} ({runs}, seed {self.seed})"
         stuck = f", {self.stuck:,} of them stuck for ever" if self.stuck else ""
         return (
             f"mean {self.quantity} is unknown: {self.censored:,} of {runs} censored at "
@@ -162,6 +161,11 @@ def _over_time(times: Integers, samples: Columns) -> Columns:
 def standard_error(values: Integers | Floats) -> float | None:
     """Return the standard error of the mean, which one value does not have."""
     return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else None
+
+
+def mean_text(values: Integers | Floats) -> str:
+    """Write the mean of a sample, with its standard error if it has one."""
+    return " ± ".join(filter(None, rounded(float(values.mean()), standard_error(values))))
 
 
 def rounded(mean: float, stderr: float | None) -> tuple[str, str]:

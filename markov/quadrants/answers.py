@@ -40,7 +40,7 @@ def hitting_time(
     source: Source, start: Start, target: Any, variance: bool, exact: bool, progress: Progress
 ) -> Answer | None:
     """Return the mean or the variance of the time until OPT."""
-    problem = _served(source, target)
+    problem = served(source, target)
     if problem is None or len(start.states) > MAX_START_STATES or (variance and exact):
         return None
     n, optimum, states, worst = problem.n, problem.optimum, _states(start), None
@@ -62,7 +62,7 @@ def hitting_time(
 
 def hitting_time_table(source: Source, target: Any, progress: Progress) -> Balls | None:
     """Return the mean time until OPT from every state, flat."""
-    if (problem := _served(source, target)) is None:
+    if (problem := served(source, target)) is None:
         return None
     table, error = Walk(problem.n, problem.optimum, _corners(problem.n), progress).table()
     return Balls.around(table.ravel(), table.ravel() * error)
@@ -70,7 +70,7 @@ def hitting_time_table(source: Source, target: Any, progress: Progress) -> Balls
 
 def long_run_share(source: Source, where: Any, progress: Progress) -> arb | None:
     """Return the share of time spent in a set, which is the same from every start."""
-    if (problem := _served(source)) is None:
+    if (problem := served(source)) is None:
         return None
     inside = problem.condition(where)
     indicator = Reward(lambda i, j: arrays.holds(inside, {"i": i, "j": j}).astype(float), 1)
@@ -82,20 +82,20 @@ def long_run_share(source: Source, where: Any, progress: Progress) -> arb | None
 
 def long_run_regret(source: Source, progress: Progress) -> arb | None:
     """Return the regret per iteration, which is the same from every start."""
-    if (problem := _served(source)) is None:
+    if (problem := served(source)) is None:
         return None
     return long_run_mean(problem.n, problem.optimum, _regret(problem), progress)
 
 
 def archive_regret(source: Source, start: Start, progress: Progress) -> arb | None:
     """Return the total regret before the first visit to OPT."""
-    problem = _served(source)
+    problem = served(source)
     if problem is None or start.kind == "worst" or len(start.states) > MAX_START_STATES:
         return None
     return Walk(problem.n, problem.optimum, _states(start), progress).total(_regret(problem))
 
 
-def _served(source: Source, target: Any = None) -> BilinearStar | None:
+def served(source: Source, target: Any = None) -> BilinearStar | None:
     """Return the problem, if this is RLS-PD on BILINEAR* and the target is OPT."""
     if not (isinstance(source, Model) and source.flips_one_bit and source.is_pairwise_dominance):
         return None

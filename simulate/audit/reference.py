@@ -12,10 +12,11 @@ from driftlab_base import Progress
 from markov import Chain, Model
 from markov.chains.offspring import Offspring
 from markov.chains.questions import NEGLIGIBLE
+from markov.quadrants.answers import served
 from simulate.audit import statistics
 from simulate.audit.results import Check, Curves, TooCostlyError
 from simulate.audit.runtimes import MAX_TIME, Runtimes
-from simulate.results import rounded, standard_error
+from simulate.results import mean_text
 
 # By default a chain is built only up to this many moves, and stepped for this many in all.
 MAX_MOVES = 3 * 10**7
@@ -46,7 +47,9 @@ class Reference:
         needs_mean: bool = False,
     ) -> None:
         self.source, self._asked, self._progress = source, (start, target), progress
-        self._frugal, self._always_solves = frugal, needs_mean or _is_tuned(source, target)
+        self._frugal = frugal
+        # On the tuned path, the moments of T need no chain.
+        self._always_solves = needs_mean or served(source, target) is not None
         if isinstance(source, Model):
             self._states = math.prod(source.problem.shape)
             changes = Offspring(source, NEGLIGIBLE).count_changes()
@@ -99,14 +102,6 @@ class Reference:
         return times, found.cdf, found.error_bound
 
 
-def _is_tuned(source: Model | Chain, target: Any) -> bool:
-    """Whether the moments of T need no chain, as for RLS-PD on BILINEAR*."""
-    if not isinstance(source, Model) or target is not None:
-        return False
-    is_rls_pd = source.is_pairwise_dominance and source.flips_one_bit
-    return is_rls_pd and isinstance(source.problem, markov.BilinearStar)
-
-
 def mean_check(reference: Reference, sample: Runtimes) -> Check:
     """Compare the mean runtime with E(T)."""
     (mean, error), times = reference.mean, sample.times.astype(float)
@@ -123,8 +118,7 @@ def mean_check(reference: Reference, sample: Runtimes) -> Check:
 
 def means_text(values: statistics.Floats, exact: float) -> str:
     """Set the mean of a sample beside the exact one."""
-    observed = " ± ".join(filter(None, rounded(values.mean(), standard_error(values))))
-    return f"{observed}, exact {exact:.6g}"
+    return f"{mean_text(values)}, exact {exact:.6g}"
 
 
 def distribution_check(
