@@ -1,5 +1,6 @@
 """Models, and the built-in algorithms made from the same parts as a user's own."""
 
+import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import partial
@@ -10,7 +11,6 @@ from numpy.typing import NDArray
 
 from driftlab_base import InputError
 from markov.expressions import arrays
-from markov.expressions.intervals import Interval
 from markov.expressions.nodes import Expr
 from markov.expressions.scalars import Real, evaluate
 from markov.expressions.tracing import trace
@@ -99,16 +99,11 @@ class Model:
 
     def accepts(self, parents: CountArrays, offspring: CountArrays) -> NDArray[np.bool_]:
         """Return which offspring can be accepted. If `acceptance.is_condition`, they surely are."""
-        return arrays.holds(self.acceptance, self._points(parents, offspring), self.problem.payoffs)
-
-    def acceptance_bounds(self, parents: CountArrays, offspring: CountArrays) -> Interval:
-        """Return narrow bounds on the probability of accepting each offspring."""
-        points = self._points(parents, offspring)
-        low, high = arrays.enclose(self.acceptance, points, self.problem.payoffs)
-        for place in np.argwhere((high < 0) | (low > 1))[:1]:
-            counts = [int(np.broadcast_to(x, low.shape)[tuple(place)]) for x in points.values()]
-            self.acceptance_at(counts[: len(parents)], counts[len(parents) :])  # raises
-        return Interval(np.maximum(low, 0), np.minimum(high, 1))
+        problem, pairs = self.problem, np.broadcast(*parents, *offspring).size
+        # A table of all payoffs is worth making only for at least as many pairs.
+        has_table = "payoffs" in vars(problem) or pairs >= math.prod(problem.shape)
+        table = problem.payoffs if has_table else None
+        return arrays.holds(self.acceptance, self._points(parents, offspring), table)
 
     def _points(self, parent: Sequence[Any], offspring: Sequence[Any]) -> dict[str, Any]:
         return dict(zip(self.variables, (*parent, *offspring), strict=True))

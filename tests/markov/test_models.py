@@ -101,4 +101,9 @@ def test_bad_input_names_the_cause(build, message):
 def test_a_rule_must_give_a_probability():
     model = markov.Model(markov.OneMax(5), markov.OneBit(), lambda f, old, new: f(*new) / 2)
     with pytest.raises(InputError, match="no probability"):
-        model.acceptance_bounds([np.arange(5)], [np.arange(1, 6)])
+        markov.transition_matrix(model)
+
+
+def test_a_few_offspring_need_no_table_of_all_payoffs():
+    model, ones = markov.RLS(markov.OneMax(10**12)), np.array([7, 10**11])
+    assert model.accepts([ones], [ones + np.array([1, -1])]).tolist() == [True, False]
