@@ -1,4 +1,5 @@
 import json
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -10,6 +11,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+# A job that a shell starts in the background ignores Ctrl-C, which some tests send.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass

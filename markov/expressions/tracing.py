@@ -6,7 +6,7 @@ each side. One that cannot be followed becomes an opaque node, which still works
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -17,6 +17,8 @@ from markov.expressions.scalars import evaluate
 
 MAX_PATHS = 256
 MAX_BRANCHES_ON_A_PATH = 48
+# Stands for each open parameter while a trace is compared with its function.
+SAMPLE_PARAMETER = 12
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,12 @@ def trace(
     name: str,
     samples: Iterable[Sequence[int]] = (),
     on_numbers: Callable[..., Any] | None = None,
+    open_symbols: Collection[str] = (),
 ) -> Expr:
     """Return `function` as an expression in `variables`, compared with it at the sample points.
 
     If it cannot be traced, the expression calls `on_numbers`, by default the function itself.
+    `open_symbols` are parameters with no value yet, which the function may use.
 
     >>> trace(lambda i: 1 if i == 0 else max(i, 2.5), ["i"], "f")
     where(i == 0, 1, where(i < 2.5, 2.5, i))
@@ -69,11 +73,11 @@ def trace(
     except Exception as error:  # whatever users' code raises on symbols
         reason = f"on symbols it raises {_describe(error)}"
     else:
-        if all(_agrees(formula, function, point) for point in points):
+        if all(_agrees(formula, function, point, open_symbols) for point in points):
             return formula
         reason = "it treats symbols and numbers differently"
     opaque = Opaque(on_numbers or function, name, reason)
-    for point in points:
+    for point in () if open_symbols else points:
         if opaque(*point.values()) != opaque(*point.values()):
             raise InputError(f"{name} must give the same value each time, and at {point} does not.")
     return Expr("call", *symbols, data=opaque)
@@ -115,9 +119,18 @@ def _follow_branches(call: Callable[[], Any]) -> Expr:
     return follow([])
 
 
-def _agrees(formula: Expr, function: Callable[..., Any], point: dict[str, int]) -> bool:
+def _agrees(
+    formula: Expr,
+    function: Callable[..., Any],
+    point: dict[str, int],
+    open_symbols: Collection[str],
+) -> bool:
+    parameters = dict.fromkeys(open_symbols, SAMPLE_PARAMETER)
+    token = branch_chooser.set(lambda condition: evaluate(condition, parameters) != 0)
     try:
-        expected, found = function(*point.values()), evaluate(formula, point)
+        expected, found = function(*point.values()), evaluate(formula, parameters | point)
+        if isinstance(expected, Expr):
+            expected = evaluate(expected, parameters)
         if isinstance(expected, numbers.Rational) and not hasattr(expected, "dtype"):
             return found == expected or math.isclose(found, expected)
         # NumPy's integers may have overflowed, and floats may have cancelled: trust the formula.
@@ -126,6 +139,8 @@ def _agrees(formula: Expr, function: Callable[..., Any], point: dict[str, int]) 
         )
     except (ArithmeticError, ValueError, RuntimeWarning):
         return True  # reported, with its place, if this state is ever needed
+    finally:
+        branch_chooser.reset(token)
 
 
 def _describe(error: Exception) -> str:

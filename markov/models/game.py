@@ -19,7 +19,7 @@ from markov.expressions.nodes import COUNTS, Expr, as_expr, symbol
 from markov.expressions.parsing import parse
 from markov.expressions.scalars import Real, evaluate, evaluate_exactly
 from markov.expressions.scaled import Scaled
-from markov.expressions.tracing import Opaque, trace
+from markov.expressions.tracing import SAMPLE_PARAMETER, Opaque, trace
 from markov.memory import require_memory
 from markov.numbers import Number, integer, rational, short_text
 
@@ -115,12 +115,12 @@ class Game:
         state = tuple(integer(count, f"{name}'s count") for count in listed)
         if len(state) != len(self.variables):
             form = ",".join(self.variables)
-            raise InputError(f"{name} must have the form {form}, unlike {_written(state)}.")
+            raise InputError(f"{name} must have the form {form}, unlike {state_text(state)}.")
         nearest = tuple(min(max(count, 0), self.n) for count in state)
         if nearest != state:
             raise InputError(
-                f"{name} {_written(state)} is off the grid, whose counts run from 0 to {self.n}; "
-                f"the nearest state is {_written(nearest)}."
+                f"{name} {state_text(state)} is off the grid, whose counts run from 0 to {self.n}; "
+                f"the nearest state is {state_text(nearest)}."
             )
         return state
 
@@ -152,7 +152,7 @@ class Game:
             if (taken := _arity(given)) not in (None, len(self.variables)):
                 wanted = ", ".join(self.variables)
                 raise InputError(f"{name} must take ({wanted}), not {taken} arguments.")
-            return trace(given, self.variables, name, self._samples())
+            return trace(given, self.variables, name, self._samples(), None, self._open_symbols())
         formula = as_expr(given)
         names = self._names_for(" ".join(formula.symbols))
         if not free_names and (unknown := formula.symbols - names.keys() - self._open_symbols()):
@@ -216,11 +216,9 @@ class Game:
 
     def _samples(self) -> list[State]:
         """Return the corners and some other states, at which to compare a trace with its source."""
-        if self.is_symbolic:
-            return []
-        draw = random.Random(0).randint
-        inner = [tuple(draw(0, self.n) for _ in self.variables) for _ in range(4)]
-        return [*product((0, self.n), repeat=len(self.variables)), *inner]
+        n, draw = SAMPLE_PARAMETER if self.is_symbolic else self.n, random.Random(0).randint
+        inner = [tuple(draw(0, n) for _ in self.variables) for _ in range(4)]
+        return [*product((0, n), repeat=len(self.variables)), *inner]
 
     @staticmethod
     def _number_of_counts(payoff: Formula) -> int:
@@ -266,6 +264,11 @@ def describe(parameters: Mapping[str, Fraction | Expr]) -> str:
     )
 
 
+def state_text(state: object) -> str:
+    """Write a state as the command line reads it."""
+    return ",".join(map(str, state)) if isinstance(state, tuple) else str(state)
+
+
 def _arity(function: Callable[..., Any]) -> int | None:
     """Return the number of arguments that a function needs, if it says."""
     try:
@@ -275,7 +278,3 @@ def _arity(function: Callable[..., Any]) -> int | None:
     if any(parameter.kind == parameter.VAR_POSITIONAL for parameter in parameters):
         return None
     return sum(parameter.default is parameter.empty for parameter in parameters)
-
-
-def _written(state: State) -> str:
-    return ",".join(map(str, state))

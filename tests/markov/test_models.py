@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import markov
 from driftlab_base import InputError
+from markov.expressions.tracing import why_opaque
 
 
 def paper_payoff(n, alpha, beta, i, j):
@@ -56,6 +57,14 @@ def test_a_game_finds_its_saddle_point_and_distance():
     game = markov.Game(30, lambda i, j: (i - 20) * (j - 7))
     assert np.argwhere(game.mask()).tolist() == [[20, 7]]
     assert game.mask("M <= 1").sum() == 5
+
+
+def test_a_trace_with_open_parameters_is_compared_with_its_function():
+    n = markov.symbol("n")
+    honest = markov.Game(n, lambda i: i if 2 * i < n else n - i, target="i == n")
+    assert why_opaque(honest.payoff) is None
+    two_faced = markov.Game(n, lambda i: n - i if isinstance(i, int) else i, target="i == n")
+    assert "treats symbols and numbers differently" in why_opaque(two_faced.payoff)
 
 
 def test_sets_can_be_given_in_many_ways():
