@@ -1,6 +1,6 @@
-"""Plumbing that several packages share: one error type, progress, seeds, workers and Numba."""
+"""Plumbing that several packages share: one error type, progress, workers and Numba."""
 
 from driftlab_base.errors import InputError
-from driftlab_base.progress import Progress, silent
+from driftlab_base.progress import Progress, part_of, silent
 
-__all__ = ["InputError", "Progress", "silent"]
+__all__ = ["InputError", "Progress", "part_of", "silent"]

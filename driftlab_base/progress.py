@@ -8,3 +8,8 @@ Progress = Callable[[float, float], None]
 
 def silent(done: float, total: float) -> None:
     """Ignore a progress report."""
+
+
+def part_of(overall: Progress, index: int, parts: int) -> Progress:
+    """Report a job's progress as that of one among equal parts of a larger job."""
+    return lambda done, total: overall(index + done / max(total, 1), parts)

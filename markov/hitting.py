@@ -15,6 +15,7 @@ from driftlab_base import InputError, Progress, silent
 from markov.chains.starts import Source, read_start
 from markov.chains.vectors import Vector
 from markov.models.algorithms import Model
+from markov.models.game import state_text
 from markov.quadrants import answers as quadrants
 from markov.result import INFINITY, Result
 from markov.state_table import StateTable
@@ -147,11 +148,6 @@ def hitting_time_table(
 def quantity_name(reward: Any, variance: bool) -> str:
     """Return "E(T)" or its like."""
     return f"{'Var' if variance else 'E'}({'T' if reward is None else 'reward'})"
-
-
-def state_text(state: Any) -> str:
-    """Write a state as the command line reads it."""
-    return ",".join(map(str, state)) if isinstance(state, tuple) else str(state)
 
 
 def _first_passage(

@@ -5,16 +5,9 @@ from typing import Annotated
 
 import markov
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions, text_option
-from driftlab.commands.results import (
-    Numbers,
-    for_each,
-    lone_cell,
-    read_steps,
-    result_cells,
-    show_results,
-)
-from driftlab.commands.run_options import refuse, whole_number
+from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.options import refuse, text_option, whole_number, whole_numbers
+from driftlab.commands.results import Numbers, for_each, lone_cell, result_cells, show_results
 from driftlab.commands.values import read_numbers
 from driftlab.output import Numeral, Output, Row
 from driftlab_base import InputError, Progress
@@ -76,7 +69,7 @@ def curves(
 
 def _times(case: Case, horizon: str | None, at: str | None, every: str | None) -> Sequence[int]:
     if at is not None:
-        return sorted(set(read_steps(at, "--at", case)))
+        return sorted(set(whole_numbers(at, "--at", case, least=0)))
     end = whole_number(horizon, "--horizon", case, least=1) or 1
     return range(0, end, whole_number(every, "--every", case, 1) or -(-end // EVERY_STEP_UP_TO))
 

@@ -6,9 +6,9 @@ import typer
 
 import markov
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions, text_option
-from driftlab.commands.results import Found, Numbers, for_each, read_steps, show_results
-from driftlab.commands.run_options import refuse
+from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.options import refuse, text_option, whole_numbers
+from driftlab.commands.results import Found, Numbers, for_each, show_results
 from driftlab.commands.values import read_numbers
 from driftlab.output import Numeral, Output
 from driftlab_base import InputError, Progress
@@ -41,7 +41,7 @@ def distribution(
     def solve(case: Case, progress: Progress) -> Found:
         question = (case.start, case.target, numbers.exact, progress)
         if at is not None:
-            times = read_steps(at, "--at", case)
+            times = whole_numbers(at, "--at", case, least=0)
             tails = markov.tail_probabilities(case.source, times, survival, *question)
             return [({"time": time}, tail) for time, tail in zip(times, tails, strict=True)]
         levels = read_numbers(quantile or "", "--quantile", case.names)

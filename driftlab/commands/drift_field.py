@@ -6,9 +6,9 @@ import typer
 
 import markov
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions, read_state, text_option
+from driftlab.commands.model_options import Case, ModelOptions, read_state
+from driftlab.commands.options import refuse, text_option
 from driftlab.commands.results import Found, Numbers, for_each, show_results, show_tables
-from driftlab.commands.run_options import refuse
 from driftlab.output import Output, Row
 from driftlab_base import InputError, Progress
 
@@ -46,7 +46,7 @@ def drift_field(
         return [({"state": at}, markov.drift_at(case.source, function, state, numbers.exact))]
 
     def extremes(case: Case, progress: Progress) -> Found:
-        from markov.hitting import state_text
+        from markov.models.game import state_text
 
         sets = case.source if options.chain else case.source.problem
         among = ~sets.mask([] if options.chain and case.target is None else case.target)

@@ -7,6 +7,7 @@ import typer
 import markov
 from driftlab.commands.groups import with_option_groups
 from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.options import refuse
 from driftlab.commands.results import (
     Found,
     Numbers,
@@ -16,7 +17,6 @@ from driftlab.commands.results import (
     show_results,
     show_tables,
 )
-from driftlab.commands.run_options import refuse
 from driftlab.output import Output, Row
 from driftlab_base import Progress
 

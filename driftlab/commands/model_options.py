@@ -8,10 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import markov
 from driftlab.commands import user_code
+from driftlab.commands.options import text_option
 from driftlab.commands.values import MAX_RESULTS, read_numbers, read_values, reading, split_list
 from driftlab.output import Numeral
 from driftlab_base import InputError
@@ -54,11 +53,6 @@ class Case:
     def names(self) -> dict[str, Any]:
         """The parameters that other options may use in expressions."""
         return dict(getattr(self.source, "parameters", {}))
-
-
-def text_option(metavar: str, description: str) -> Any:
-    """Declare an option whose default, if any, is in its description."""
-    return typer.Option(metavar=metavar, help=description, show_default=False)
 
 
 @dataclass(frozen=True)

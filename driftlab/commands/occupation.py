@@ -6,16 +6,9 @@ import typer
 
 import markov
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions, text_option
-from driftlab.commands.results import (
-    Found,
-    Numbers,
-    for_each,
-    read_steps,
-    show_results,
-    show_tables,
-)
-from driftlab.commands.run_options import refuse, whole_number
+from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.options import refuse, text_option, whole_number, whole_numbers
+from driftlab.commands.results import Found, Numbers, for_each, show_results, show_tables
 from driftlab.output import Output
 from driftlab_base import InputError, Progress
 
@@ -69,7 +62,7 @@ def occupation(
                 {"where": where, "horizon": steps},
                 markov.occupation(case.source, where, steps, *question),
             )
-            for steps in read_steps(horizon, "--horizon", case)
+            for steps in whole_numbers(horizon, "--horizon", case, least=0)
         ]
 
     if where is None:

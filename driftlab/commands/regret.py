@@ -6,9 +6,9 @@ import typer
 
 import markov
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions, text_option
-from driftlab.commands.results import Found, Numbers, for_each, read_steps, show_results
-from driftlab.commands.run_options import refuse
+from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.options import refuse, text_option, whole_numbers
+from driftlab.commands.results import Found, Numbers, for_each, show_results
 from driftlab.output import Output
 from driftlab_base import Progress
 
@@ -37,7 +37,7 @@ def regret(
             return [({}, markov.regret(case.source, None, *question))]
         return [
             ({"horizon": steps}, markov.regret(case.source, steps, *question))
-            for steps in read_steps(horizon, "--horizon", case)
+            for steps in whole_numbers(horizon, "--horizon", case, least=0)
         ]
 
     show_results(output, numbers, for_each(numbers.checked(options.cases()), solve))

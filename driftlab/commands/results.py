@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 import markov
-from driftlab.commands.model_options import Case, text_option
-from driftlab.commands.run_options import progress_of, refuse
-from driftlab.commands.values import read_numbers, reading
+from driftlab.commands.model_options import Case
+from driftlab.commands.options import refuse, text_option
+from driftlab.commands.values import reading
 from driftlab.output import Numeral, Output, Row
 from driftlab.terminal import progress_bar
-from driftlab_base import InputError, Progress
+from driftlab_base import InputError, Progress, part_of
 
 if TYPE_CHECKING:
     from markov import Result, StateTable
@@ -46,13 +46,6 @@ class Numbers:
         return cases
 
 
-def read_steps(text: str, option: str, case: Case) -> list[int]:
-    """Read numbers of steps, such as 1e6, 100,200 or 10*n."""
-    from markov.numbers import integer
-
-    return [integer(number, option, least=0) for number in read_numbers(text, option, case.names)]
-
-
 def for_each(
     cases: Sequence[Case], solve: Callable[[Case, Progress], Sequence[tuple[Row, Outcome]]]
 ) -> list[tuple[Row, Outcome]]:
@@ -60,7 +53,7 @@ def for_each(
     with progress_bar("Solving") as overall:
         found: list[tuple[Row, Outcome]] = []
         for index, case in enumerate(cases):
-            progress = progress_of(index, cases, overall)
+            progress = part_of(overall, index, len(cases))
             found += [({**case.labels, **own}, result) for own, result in solve(case, progress)]
             progress(1, 1)
     return found
@@ -112,7 +105,7 @@ def show_results(
 
     `details` gives a result's further fields, for programs and for people.
     """
-    from markov.hitting import state_text
+    from markov.models.game import state_text
 
     labels, results = zip(*found, strict=True)
     heading = None if len({result.quantity for result in results}) == 1 else "value"

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from driftlab.commands.model_options import Case, text_option
+from driftlab.commands.model_options import Case
+from driftlab.commands.options import text_option, whole_number
 from driftlab.commands.parallel import Parallel
-from driftlab.commands.values import read_numbers
 from driftlab.terminal import progress_bar
-from driftlab_base import InputError, Progress
+from driftlab_base import part_of
 
 if TYPE_CHECKING:
     from simulate.runs import Options
@@ -18,29 +18,6 @@ NO_CHAINS = (
     "Runs need bit strings, which a chain file does not have, and a walk on its own matrix would "
     "check nothing; use hitting-time, or validate --data with runtimes from elsewhere."
 )
-
-
-def whole_number(text: str | None, option: str, case: Case, least: int) -> int | None:
-    """Read one integer, such as 1e6 or 100*n."""
-    from markov.numbers import integer
-
-    if text is None:
-        return None
-    if len(numbers := read_numbers(text, option, case.names)) != 1:
-        raise InputError(f"{option} takes one number, not the list {text}.")
-    return integer(numbers[0], option, least)
-
-
-def refuse(reason: str, **given: object) -> None:
-    """Refuse each of these options that was given."""
-    for name, value in given.items():
-        if value is not None and value is not False:
-            raise InputError(f"--{name.replace('_', '-')} {reason}.")
-
-
-def progress_of(index: int, cases: Sequence[Case], overall: Progress) -> Progress:
-    """Report one case as a part of all."""
-    return lambda done, total: overall(index + done / max(total, 1), len(cases))
 
 
 @dataclass(frozen=True)
@@ -81,7 +58,7 @@ class RunOptions:
             cluster = executor if parallel.scheduler else None
             shared: Options = {"seed": seed, "workers": parallel.workers, "executor": cluster}
             each: list[Options] = [
-                {**shared, "start": case.start, "progress": progress_of(index, cases, progress)}
+                {**shared, "start": case.start, "progress": part_of(progress, index, len(cases))}
                 for index, case in enumerate(cases)
             ]
             for options, count in zip(each, counts, strict=True):

@@ -11,9 +11,10 @@ import typer
 
 import simulate as runs
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions, text_option
+from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.options import refuse, text_option, whole_number
 from driftlab.commands.parallel import Parallel
-from driftlab.commands.run_options import NO_CHAINS, RunOptions, refuse, whole_number
+from driftlab.commands.run_options import NO_CHAINS, RunOptions
 from driftlab.output import Numeral, Output, Row, require_writable
 from driftlab_base import InputError
 
@@ -136,6 +137,8 @@ def _run(case: Case, options: "Options", running: RunOptions, measure: Measure) 
 
 
 def _fields(result: "Sample") -> dict[str, object]:
+    from markov.models.game import state_text
+
     names = ("quantity", "mean", "stderr", "runs", "censored", "iterations", "seed")
     fields = {name: getattr(result, name) for name in names}
     if result.horizon is None:
@@ -147,7 +150,7 @@ def _fields(result: "Sample") -> dict[str, object]:
     if isinstance(result, runs.ArchiveRuns):
         fields["mean_final_size"] = result.mean_final_size
     if result.worst_state is not None:
-        fields["worst_start"] = ",".join(map(str, result.worst_state))
+        fields["worst_start"] = state_text(result.worst_state)
     return fields
 
 

@@ -8,13 +8,14 @@ import typer
 
 import simulate
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.model_options import Case, ModelOptions, text_option
+from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.options import refuse, text_option
 from driftlab.commands.parallel import Parallel
-from driftlab.commands.run_options import NO_CHAINS, RunOptions, progress_of, refuse
+from driftlab.commands.run_options import NO_CHAINS, RunOptions
 from driftlab.commands.values import split_list
 from driftlab.output import Numeral, Output
 from driftlab.terminal import progress_bar
-from driftlab_base import InputError
+from driftlab_base import InputError, part_of
 
 if TYPE_CHECKING:
     from simulate import Runtimes, Validation
@@ -111,7 +112,7 @@ def validate(
             results = [
                 simulate.validate_times(
                     case.source, sample, start=case.start,
-                    progress=progress_of(index, cases, progress), **shared,
+                    progress=part_of(progress, index, len(cases)), **shared,
                 )
                 for index, (case, sample) in enumerate(zip(cases, samples, strict=True))
             ]  # fmt: skip

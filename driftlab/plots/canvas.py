@@ -3,13 +3,17 @@
 from functools import singledispatch
 from typing import Any
 
+import numpy as np
 from cycler import cycler
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from driftlab_base import InputError
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+# A curve through more points than this looks no different.
+MAX_DRAWN_POINTS = 4000
 
 STYLE: Any = {
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -31,6 +35,11 @@ def new_figure(width: float = 5.0, height: float = 3.4) -> Figure:
 def literal(text: str) -> str:
     """Keep Matplotlib from reading a user's text as mathematics."""
     return text.replace("$", r"\$")
+
+
+def thinned(count: int) -> NDArray[np.intp]:
+    """Return the indices of the points of a curve that are worth drawing."""
+    return np.unique(np.linspace(0, count - 1, min(count, MAX_DRAWN_POINTS)).astype(np.intp))
 
 
 @singledispatch

@@ -16,6 +16,7 @@ from markov.chains.chain import Chain
 from markov.chains.derived import DerivedChain
 from markov.chains.structure import Structure, structure, transition_graph
 from markov.models.algorithms import Model
+from markov.models.game import state_text
 
 MAX_STATES, MAX_MOVES = 200, 2000
 # Beyond this many moves, the width of an arrow alone shows its probability.
@@ -52,7 +53,7 @@ def _draw_structure(found: Structure) -> Figure:
     )
     at = dict(zip(graph, places, strict=True))
     for state, (x, y) in at.items():
-        name = ",".join(map(str, state)) if isinstance(state, tuple) else str(state)
+        name = state_text(state)
         size = 7.5 if len(name) < 5 else 6
         axes.text(x, y, literal(name), ha="center", va="center", fontsize=size, zorder=4)
     for state, head, edge in graph.edges(data=True):

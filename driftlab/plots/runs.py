@@ -12,14 +12,12 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 import markov
-from driftlab.plots.canvas import COLOURS, draw, literal, new_figure
+from driftlab.plots.canvas import COLOURS, draw, literal, new_figure, thinned
 from markov.models.game import Formula
 from simulate import ArchiveRuns, HittingTimes, Sample, Trajectories, Validation
 from simulate.audit.results import Curves, p_text
 
 BINS = 50
-# A curve through more points than this looks no different.
-MAX_POINTS = 2000
 # Longer bars would leave no room for the threshold.
 MAX_EVIDENCE = 12
 
@@ -121,7 +119,7 @@ def _one_panel(result: Sample | Trajectories) -> tuple[Figure, Axes]:
 
 def _finished_by(axes: Axes, result: Sample, name: str | None = None) -> None:
     values = np.sort(result.values[result.finished])
-    ranks = np.unique(np.linspace(0, len(values) - 1, min(len(values), MAX_POINTS)).astype(int))
+    ranks = thinned(len(values))
     end = result.values.max() if result.censored > result.stuck or not len(values) else values[-1]
     shares = np.r_[0, ranks + 1, len(values)] / result.runs
     axes.step(np.r_[0, values[ranks], end], shares, where="post", label=name)

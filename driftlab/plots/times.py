@@ -7,13 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import markov
-from driftlab.plots.canvas import COLOURS, literal, new_figure
+from driftlab.plots.canvas import COLOURS, literal, new_figure, thinned
 from driftlab.plots.labels import label_of, powers_of_ten, title_and_names
 from driftlab_base import InputError
-from markov.chains.vectors import Floats, Integers
+from markov.chains.vectors import Floats
 
-# More points than this make a file large and a line no smoother.
-MAX_DRAWN_POINTS = 4000
 # Up to this many steps, single ones are drawn as such.
 FEW_STEPS = 200
 
@@ -26,7 +24,7 @@ def draw_distributions(found: Sequence[markov.Distribution], marks: Sequence[int
     for each, name in zip(found, names, strict=True):
         if each.times.max() > 10**300:
             raise InputError("A figure can show times up to 1e300.")
-        order = np.argsort(each.times)[_thinned(len(each.times))]
+        order = np.argsort(each.times)[thinned(len(each.times))]
         times, above = each.times[order].astype(float), each.above.enclosed()[order]
         logarithms = np.log10(np.where(above.mid > 2 * above.rad, above.mid, np.nan))
         logarithms += 0 if above.exponent is None else above.exponent * np.log10(2)
@@ -71,7 +69,7 @@ def draw_curves(found: Sequence[markov.Curves], window: tuple[int, int] | None =
 
 def add_curves(axes: Axes, curves: markov.Curves, colour: str, name: str | None = None) -> None:
     """Draw one set of curves, with one entry in the legend if it has a name, or else one each."""
-    kept, levels = _thinned(len(curves.times)), sorted(curves.quantiles)
+    kept, levels = thinned(len(curves.times)), sorted(curves.quantiles)
     times = curves.times[kept]
 
     def line(values: Floats, label: str | None, dashes: str) -> None:
@@ -89,7 +87,3 @@ def add_curves(axes: Axes, curves: markov.Curves, colour: str, name: str | None 
     for level in levels:
         label = "median" if level == 0.5 else f"{level:g}-quantile"
         line(curves.quantiles[level], None if name else label, "--" if level == 0.5 else ":")
-
-
-def _thinned(count: int) -> Integers:
-    return np.unique(np.linspace(0, count - 1, min(count, MAX_DRAWN_POINTS)).astype(np.intp))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from flint import arb
 
 from markov.chains.vectors import Mask, Vector
-from markov.hitting import state_text
+from markov.models.game import state_text
 from markov.quadrants import answers as quadrants
 from markov.result import Result
 from markov.state_table import StateTable as StateTable

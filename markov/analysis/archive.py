@@ -16,8 +16,8 @@ from markov.chains.derived import DerivedChain
 from markov.chains.questions import pose
 from markov.chains.starts import Source, Start
 from markov.chains.vectors import Mask
-from markov.hitting import state_text
 from markov.models.algorithms import EA, RLS, Model
+from markov.models.game import state_text
 from markov.models.problems import BilinearStar
 
 

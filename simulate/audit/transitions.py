@@ -10,7 +10,7 @@ from markov import Model
 from markov.chains.offspring import Offspring, Tables
 from markov.chains.starts import optimum
 from markov.expressions import arrays
-from markov.hitting import state_text
+from markov.models.game import state_text
 from simulate import runs
 from simulate.audit import statistics
 from simulate.audit.results import Check, TooCostlyError

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import markov
-from driftlab_base import InputError, Progress, silent
+from driftlab_base import InputError, Progress, part_of, silent
 from markov import Chain, Expr, Model, Result, StateRegret
 from markov.chains.starts import read_start
 from markov.models.game import StateSet
@@ -191,7 +191,7 @@ class _Stages:
         self._progress, self._stage, self._stages = progress, 0, 1
 
     def report(self, done: float, total: float) -> None:
-        self._progress(self._stage + done / max(total, 1), self._stages)
+        part_of(self._progress, self._stage, self._stages)(done, total)
 
     def made(
         self, makers: Mapping[str, Callable[[], Check]], names: Sequence[str] | None

@@ -1,0 +1,39 @@
+"""How any command declares an option, reads whole numbers from it, or refuses it."""
+
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from driftlab.commands.values import read_numbers
+from driftlab_base import InputError
+
+if TYPE_CHECKING:
+    from driftlab.commands.model_options import Case
+
+
+def text_option(metavar: str, description: str, *names: str) -> Any:
+    """Declare an option whose default, if any, is in its description."""
+    return typer.Option(*names, metavar=metavar, help=description, show_default=False)
+
+
+def whole_numbers(text: str, option: str, case: "Case", least: int) -> list[int]:
+    """Read a list of integers, such as 1e6, 100,200 or 10*n."""
+    from markov.numbers import integer
+
+    return [integer(number, option, least) for number in read_numbers(text, option, case.names)]
+
+
+def whole_number(text: str | None, option: str, case: "Case", least: int) -> int | None:
+    """Read one integer, if the option was given."""
+    if text is None:
+        return None
+    if len(numbers := whole_numbers(text, option, case, least)) != 1:
+        raise InputError(f"{option} takes one number, not the list {text}.")
+    return numbers[0]
+
+
+def refuse(reason: str, **given: object) -> None:
+    """Refuse each of these options that was given."""
+    for name, value in given.items():
+        if value is not None and value is not False:
+            raise InputError(f"--{name.replace('_', '-')} {reason}.")
