@@ -95,7 +95,7 @@ def _cluster(address: str) -> Iterator["Executor"]:
 
     try:
         from distributed import Client, KilledWorker
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'driftlab[dask]'.") from None
     # Dask would log a traceback for each failure that is reported below in one line.
