@@ -15,9 +15,8 @@ from driftlab_base import InputError, Progress, silent
 from markov.chains.starts import Source, read_start
 from markov.chains.vectors import Vector
 from markov.models.algorithms import Model
-from markov.models.game import state_text
 from markov.quadrants import answers as quadrants
-from markov.result import INFINITY, Result
+from markov.result import INFINITY, Answer, Result
 from markov.state_table import StateTable
 
 if TYPE_CHECKING:
@@ -32,15 +31,13 @@ def _certain() -> Result:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class HittingTime(Result):
+class HittingTime(Answer):
     """The mean or the variance of the time, or of the reward, until the target is hit."""
 
     hit: Result = field(default_factory=_certain)
     """The probability of ever hitting the target, with its own bound."""
     trap: "StateClass | None" = None
     """If the target can be missed, a set of states that the chain can enter and never leaves."""
-    worst_state: Any = None
-    """For the start "worst", the state with the largest mean."""
 
     @property
     def probability(self) -> float:
@@ -49,8 +46,6 @@ class HittingTime(Result):
 
     def __repr__(self) -> str:
         text = super().__repr__()
-        if self.worst_state is not None:
-            text += f"\nThe worst start is {state_text(self.worst_state)}."
         if self.trap is not None:
             text += f"\n{self.hit!r}\nThe target can be missed: the chain never leaves {self.trap}."
         return text

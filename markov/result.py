@@ -10,6 +10,7 @@ from typing import Any
 
 from flint import arb, ctx
 
+from markov.models.game import state_text
 from markov.numbers import fraction_text, to_ball
 
 SHOWN_DIGITS = 10
@@ -114,6 +115,20 @@ class _Packed:
             return _unpack, (float(self.ball.mid()), 0)
         parts = (self.ball.mid(), self.ball.rad())
         return _unpack, tuple(tuple(map(int, part.man_exp())) for part in parts)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Answer(Result):
+    """A number that depends on the start."""
+
+    quantity: str = ""
+    worst_state: Any = None
+    """For the start "worst", the state that gives this value."""
+
+    def __repr__(self) -> str:
+        if self.worst_state is None:
+            return super().__repr__()
+        return f"{super().__repr__()}\nThe worst start is {state_text(self.worst_state)}."
 
 
 def _unpack(middle: Any, radius: Any) -> arb:

@@ -68,7 +68,7 @@ def on_chain(model: "markov.Model", point: Point) -> Callable[[Expr], Real]:
 
     def visit(node: Expr, args: list[Expr]) -> Expr:
         if not is_operator(node):
-            return Expr(node.op, *args, data=node.data) if args else node
+            return node.with_args(args)
         if row is None:
             walk = Walk.of(fixed)
             return walk.expand(node, walk.accepts)

@@ -168,7 +168,7 @@ class Walk:
         def visit(node: Expr, args: list[Expr]) -> Expr:
             if is_operator(node) and not any(map(is_operator, node.args[0].nodes)):
                 return self._mean(averaged(node), accepts)
-            return node if is_operator(node) or not args else Expr(node.op, *args, data=node.data)
+            return node if is_operator(node) else node.with_args(args)
 
         return expression.fold(visit)
 

@@ -13,6 +13,7 @@ import typer
 import proofs_check
 from driftlab.commands.groups import with_option_groups
 from driftlab.commands.model_options import Case, ModelOptions
+from driftlab.commands.options import text_option
 from driftlab.commands.results import result_fields
 from driftlab.commands.values import read_numbers, split_list
 from driftlab.output import Output, Row
@@ -38,41 +39,42 @@ THEOREMS = {
 FEW_REGIONS = 12
 
 
-def _option(metavar: str, description: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=description, show_default=False)
-
-
 @dataclass(frozen=True)
 class Question:
     """What is asked about the potential."""
 
     potential: Annotated[
-        str | None, _option("EXPR", "A function of the state. Without it, show the transitions.")
+        str | None,
+        text_option("EXPR", "A function of the state. Without it, show the transitions."),
     ] = None
-    at_least: Annotated[str | None, _option("EXPR", "A lower bound on the drift.")] = None
-    at_most: Annotated[str | None, _option("EXPR", "An upper bound on the drift.")] = None
-    where: Annotated[list[str] | None, _option("COND", "Consider only these states.")] = None
+    at_least: Annotated[str | None, text_option("EXPR", "A lower bound on the drift.")] = None
+    at_most: Annotated[str | None, text_option("EXPR", "An upper bound on the drift.")] = None
+    where: Annotated[list[str] | None, text_option("COND", "Consider only these states.")] = None
     given: Annotated[
-        list[str] | None, _option("COND", "A hypothesis on parameters and free constants.")
+        list[str] | None, text_option("COND", "A hypothesis on parameters and free constants.")
     ] = None
     certificate: Annotated[
-        Path | None, _option("FILE", "Save the proof, for `driftlab verify`.")
+        Path | None, text_option("FILE", "Save the proof, for `driftlab verify`.")
     ] = None
     theorem: Annotated[
-        str | None, _option("NAME", f"Apply a drift theorem: {', '.join(THEOREMS)}.")
+        str | None, text_option("NAME", f"Apply a drift theorem: {', '.join(THEOREMS)}.")
     ] = None
     constants: Annotated[
-        list[str] | None, _option("NAME=EXPR", "A constant of the theorem: delta=1/n.", "--with")
+        list[str] | None,
+        text_option("NAME=EXPR", "A constant of the theorem: delta=1/n.", "--with"),
     ] = None
     compare_at: Annotated[
-        str | None, _option("VALUES", "Set the theorem's bound beside the truth: n=100,alpha=0.3.")
+        str | None,
+        text_option("VALUES", "Set the theorem's bound beside the truth: n=100,alpha=0.3."),
     ] = None
     find: Annotated[
         str | None,
-        _option("NAMES", "Solve for these coefficients of the potential. --at-least may use V."),
+        text_option(
+            "NAMES", "Solve for these coefficients of the potential. --at-least may use V."
+        ),
     ] = None
     split_on: Annotated[
-        list[str] | None, _option("COND", "A case distinction to try if the prover gets stuck.")
+        list[str] | None, text_option("COND", "A case distinction to try if the prover gets stuck.")
     ] = None
     effort: Annotated[float, typer.Option(help="Multiplies the prover's limits on work.")] = 1.0
 

@@ -14,7 +14,7 @@ from driftlab.plots.canvas import COLOURS, draw, new_figure
 from driftlab_base import InputError
 from proofs_check import Audit, Decision, DriftBound, FoundPotential, Regions, StateCheck
 
-BLUE, RED, GREEN, _, ORANGE, SKY, _ = COLOURS
+_, RED, GREEN, _, ORANGE, SKY, _ = COLOURS
 GREY = "#BBBBBB"
 # The fill of each verdict, and the colour of text on it. None is a claim outside the audit.
 VERDICTS: dict[str | None, tuple[str, str]] = {

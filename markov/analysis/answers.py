@@ -1,32 +1,16 @@
 """The results that the analyses share."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from flint import arb
 
 from markov.chains.vectors import Mask, Vector
-from markov.models.game import state_text
 from markov.quadrants import answers as quadrants
-from markov.result import Result
+from markov.result import Answer
 from markov.state_table import StateTable as StateTable
 
 if TYPE_CHECKING:
     from markov.chains.questions import Question
-
-
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Answer(Result):
-    """A number that depends on the start."""
-
-    quantity: str = ""
-    worst_state: Any = None
-    """For the start "worst", the state that gives this value."""
-
-    def __repr__(self) -> str:
-        if self.worst_state is None:
-            return super().__repr__()
-        return f"{super().__repr__()}\nThe worst start is {state_text(self.worst_state)}."
 
 
 def at_start(question: "Question", table: Vector, method: str, least: bool = False) -> Answer:

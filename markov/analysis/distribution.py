@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csgraph
 
 from driftlab_base import InputError, Progress, silent
-from markov.analysis.answers import Answer, at_start, steps_text
+from markov.analysis.answers import at_start, steps_text
 from markov.analysis.step import CHEAP_WORK, MAX_POINTS, MAX_TIME, read_time, refuse_work
 from markov.analysis.tails import LATE, Tails
 from markov.analysis.walk import FORWARD
@@ -21,7 +21,7 @@ from markov.chains.questions import Question, answer, pose
 from markov.chains.starts import Source
 from markov.chains.vectors import Balls, Floats, Rationals, Vector
 from markov.numbers import Number, rational, short_text
-from markov.result import INFINITY, Result, exact_ball
+from markov.result import INFINITY, Answer, Result, exact_ball
 from markov.solvers.passage import Passage
 
 # A tie at a quantile is settled in fractions if steps times moves is below this.

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from driftlab_base import InputError, Progress, silent
-from markov.analysis.answers import Answer, between, live_states, steps_text, tuned
+from markov.analysis.answers import between, live_states, steps_text, tuned
 from markov.analysis.step import read_time
 from markov.chains.starts import Source, read_start
 from markov.chains.vectors import Vector, arithmetic
 from markov.models.algorithms import Model
 from markov.numbers import Number
 from markov.quadrants import answers as quadrants
+from markov.result import Answer
 from markov.state_table import StateTable
 
 if TYPE_CHECKING:

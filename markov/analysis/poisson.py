@@ -13,11 +13,12 @@ import numpy as np
 from flint import arb
 
 from driftlab_base import Progress
-from markov.analysis.answers import Answer, at_start, live_states
+from markov.analysis.answers import at_start, live_states
 from markov.analysis.step import MAX_POINTS, MAX_WORK, SCALE, TOLERANCE, Step
 from markov.analysis.walk import LEAK, Walk, unscaled
 from markov.chains.questions import Question
 from markov.chains.vectors import Balls, Floats, Vector
+from markov.result import Answer
 from markov.solvers.long_run import LongRun
 from markov.solvers.passage import Passage
 from markov.solvers.system import System

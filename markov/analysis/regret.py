@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from driftlab_base import InputError, Progress, silent
-from markov.analysis.answers import Answer, between, steps_text, tuned
+from markov.analysis.answers import between, steps_text, tuned
 from markov.analysis.state_regret import StateRegret
 from markov.analysis.step import read_time
 from markov.chains.starts import Source, read_start
@@ -17,6 +17,7 @@ from markov.chains.vectors import UNIT, UPWARDS, Balls, Rationals, Vector
 from markov.models.algorithms import Model
 from markov.numbers import Number
 from markov.quadrants import answers as quadrants
+from markov.result import Answer
 
 if TYPE_CHECKING:
     from markov.chains.questions import Question

@@ -10,7 +10,7 @@ from flint import arb
 from scipy.sparse import csgraph
 
 from driftlab_base import Progress
-from markov.analysis.answers import Answer, at_start, between
+from markov.analysis.answers import at_start, between
 from markov.analysis.backward import Powers
 from markov.analysis.poisson import Mixing
 from markov.analysis.step import (
@@ -31,6 +31,7 @@ from markov.analysis.walk import FORWARD, LEAK, LEAST_LEAK, Walk, finer_leak, un
 from markov.chains import graph
 from markov.chains.questions import Question, TooCoarseError
 from markov.chains.vectors import UNIT, Balls, Floats, Mask, Vector, arithmetic
+from markov.result import Answer
 
 # A walk may first take as much work as this many steps of the whole chain.
 FIRST_TRY = 2**15

@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb
 
 from driftlab_base import Progress
-from markov.analysis.answers import Answer, at_start, live_states
+from markov.analysis.answers import at_start, live_states
 from markov.analysis.levels import Levels
 from markov.analysis.poisson import Mixing
 from markov.analysis.step import (
@@ -24,7 +24,7 @@ from markov.analysis.walk import FORWARD, Stretch, Walk, refined, unscaled
 from markov.chains import graph
 from markov.chains.questions import Question, TooCoarseError
 from markov.chains.vectors import UNIT, Vector
-from markov.result import INFINITY
+from markov.result import INFINITY, Answer
 from markov.solvers.long_run import LongRun
 from markov.solvers.passage import Passage
 

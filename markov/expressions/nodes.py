@@ -76,6 +76,10 @@ class Expr:
                     values.pop(id(arg), None)
         return values[id(self)]
 
+    def with_args(self, args: Sequence[Expr]) -> Expr:
+        """Return the same operation on other operands."""
+        return Expr(self.op, *args, data=self.data) if args else self
+
     def substitute(self, values: Mapping[str, Operand]) -> Expr:
         """Replace symbols, all at once, and write out each use of the payoff."""
 
@@ -85,7 +89,7 @@ class Expr:
                 return formula.substitute({**values, **dict(zip(COUNTS, args, strict=False))})
             if node.op == "symbol":
                 return as_expr(values.get(node.data, node))
-            return Expr(node.op, *args, data=node.data) if args else node
+            return node.with_args(args)
 
         return self.fold(visit)
 

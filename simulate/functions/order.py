@@ -44,7 +44,7 @@ class Order:
         self._computing, self._own = threading.Lock(), threading.local()
         self._callback = Callback(self._answer)
         self._words = np.zeros(PLACES + 1, dtype=np.int64)  # only written pages take memory
-        self._words[PLACES] = ctypes.cast(self._callback, ctypes.c_void_p).value
+        self._words[PLACES] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
 
     def __call__(self, i: int, j: int, new_i: int, new_j: int) -> int:
         with self._computing:

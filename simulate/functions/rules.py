@@ -183,7 +183,7 @@ def _by_ranks(expression: Expr, table: NDArray[np.int64]) -> Expr:
 
     def visit(node: Expr, args: list[Expr]) -> Expr:
         is_payoff = node.op == "payoff"
-        return Expr("call", *args, data=ranks) if is_payoff else _with_operands(node, args)
+        return Expr("call", *args, data=ranks) if is_payoff else node.with_args(args)
 
     return expression.fold(visit)
 
@@ -195,13 +195,9 @@ def _by_order(expression: Expr, order: Order) -> Expr:
     def visit(node: Expr, args: list[Expr]) -> Expr:
         if args and args[0].op == "payoff":
             return Expr(node.op, Expr("call", *args[0].args, *args[1].args, data=sign), 0)
-        return _with_operands(node, args)
+        return node.with_args(args)
 
     return expression.fold(visit)
-
-
-def _with_operands(node: Expr, args: list[Expr]) -> Expr:
-    return Expr(node.op, *args, data=node.data)
 
 
 def _renamed(expression: Expr, names: dict[str, Expr]) -> Expr:
@@ -214,7 +210,7 @@ def _renamed(expression: Expr, names: dict[str, Expr]) -> Expr:
     def visit(node: Expr, args: list[Expr]) -> Expr:
         if node.op in COMPARISONS and args[0] is args[1]:
             return as_expr(node.op != "lt")
-        new = names.get(node.data, node) if node.op == "symbol" else _with_operands(node, args)
+        new = names.get(node.data, node) if node.op == "symbol" else node.with_args(args)
         data = id(new.data) if new.args else new.data
         return merged.setdefault((new.op, data, *map(id, new.args)), new)
 
