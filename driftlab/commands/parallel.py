@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -58,17 +58,22 @@ def _processes(count: int) -> Iterator["Executor"]:
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import active_children, get_context
 
+    class Pool(ProcessPoolExecutor):
+        def submit(self, *task: Any, **named: Any) -> Any:
+            # Before Python 3.12, a pool crashes if a worker ends while it holds a cancelled task.
+            future: Any = super().submit(*task, **named)
+            future.cancel = lambda: False
+            return future
+
     others = set(active_children())
-    with ProcessPoolExecutor(count, get_context("spawn"), initializer=_serve_parent) as pool:
+    with Pool(count, get_context("spawn"), initializer=_serve_parent) as pool:
         try:
             yield pool
         except BrokenExecutor:
             raise OSError("A worker process died, perhaps for lack of memory.") from None
         except BaseException:
             # Nobody is left to take the results, and a user's function may run for hours.
-            workers = set(active_children()) - others
-            pool.shutdown(wait=False, cancel_futures=True)
-            for worker in workers:
+            for worker in set(active_children()) - others:
                 worker.terminate()
             raise
 

@@ -1,14 +1,18 @@
 """What all commands have in common: options, streams and exit statuses."""
 
 import io
+import multiprocessing
 import os
 import shlex
 import sys
+import threading
+import time
 
 import pytest
 
 import markov
 from driftlab.cli import CRASHED, main
+from driftlab.commands.parallel import Parallel
 
 ONEMAX = ("--algorithm", "rls", "--problem", "onemax")
 
@@ -130,3 +134,21 @@ def test_a_crash_is_no_refutation(monkeypatch, error, status):
 
     monkeypatch.setattr(markov, "hitting_time", fail)
     assert status_of("hitting-time", "--n", 4) == status
+
+
+def test_workers_that_end_after_ctrl_c_leave_no_traceback(monkeypatch):
+    def interrupted():
+        with Parallel(workers=2).executor(processes=True) as pool:
+            futures = [pool.submit(time.sleep, 60) for _ in range(50)]
+            for future in futures[20:]:
+                future.cancel()
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            futures[0].exception(timeout=10)
+            raise KeyboardInterrupt
+
+    crashes, others = [], set(multiprocessing.active_children())
+    monkeypatch.setattr(threading, "excepthook", crashes.append)
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert not crashes
