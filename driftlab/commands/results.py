@@ -21,6 +21,10 @@ Outcome = TypeVar("Outcome")
 Found = Sequence[tuple[Row, Any]]
 """Results, each with the fields that tell it from the others."""
 
+Guess = Annotated[
+    str | None, text_option("GUESS", "Also divide by a formula in n, such as 'n*log(n)'.")
+]
+
 # A terminal shows no more states than this, and a LaTeX table would fill pages.
 MAX_SHOWN_STATES = 500
 MAX_ROWS = 5 * 10**6
@@ -31,9 +35,7 @@ class Numbers:
     """The options that every exact quantity takes."""
 
     exact: Annotated[bool, typer.Option("--exact", help="Give the value as a fraction.")] = False
-    divide_by: Annotated[
-        str | None, text_option("GUESS", "Also divide by a formula in n, such as 'n*log(n)'.")
-    ] = None
+    divide_by: Guess = None
 
     def checked(self, cases: list[Case]) -> list[Case]:
         """Refuse a guess that does not fit the cases, before any work starts."""
@@ -110,7 +112,7 @@ def show_results(
     labels, results = zip(*found, strict=True)
     heading = None if len({result.quantity for result in results}) == 1 else "value"
     rows, table, lines = [], [], [repr(results[0])]
-    for label, result, derived in zip(labels, results, _growth(results, numbers), strict=True):
+    for label, result, derived in zip(labels, results, growth_of(results, numbers), strict=True):
         fields, cells = map(dict, details(result))
         if (worst := getattr(result, "worst_state", None)) is not None:
             fields["worst_start"] = cells["worst_start"] = state_text(worst)
@@ -130,7 +132,7 @@ def show_results(
         output.draw(list(results), labels=labels, divide_by=numbers.divide_by)
 
 
-def _growth(results: Sequence["Result"], numbers: Numbers) -> list[dict[str, "Result | None"]]:
+def growth_of(results: Sequence["Result"], numbers: Numbers) -> list[dict[str, "Result | None"]]:
     """Return for each result its ratio to the guess and its growth exponent, where those apply."""
     grows = len({getattr(result.source, "n", None) for result in results}) > 1
     if not grows and numbers.divide_by is None:

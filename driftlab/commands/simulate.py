@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import markov
 import simulate as runs
 from driftlab.commands.groups import with_option_groups
 from driftlab.commands.model_options import Case, ModelOptions
 from driftlab.commands.options import refuse, text_option, whole_number
 from driftlab.commands.parallel import Parallel
+from driftlab.commands.results import Guess, Numbers, growth_of
 from driftlab.commands.run_options import NO_CHAINS, RunOptions
 from driftlab.output import Numeral, Output, Row, require_writable
 from driftlab_base import InputError
@@ -60,6 +62,7 @@ def simulate(
     parallel: Parallel,
     output: Output,
     save: Annotated[Path | None, text_option("FILE", "Write each run to a CSV file.")] = None,
+    divide_by: Guess = None,
 ) -> None:
     """Run the algorithm on real bit strings: to the target, or with --horizon for H states.
 
@@ -70,7 +73,9 @@ def simulate(
     _check_choices(options, running, measure)
     if save is not None:
         require_writable(save, "--save")
-    cases = options.cases()
+    if running.horizon and not (running.where or measure.regret or measure.archive):
+        refuse("does not apply to trajectories", divide_by=divide_by)
+    cases = Numbers(divide_by=divide_by).checked(options.cases())
     with running.for_each(cases, parallel) as each, warnings.catch_warnings():
         warnings.simplefilter("ignore", runs.CensoredRunsWarning)  # the output says so
         results = [_run(*pair, running, measure) for pair in zip(cases, each, strict=True)]
@@ -81,17 +86,18 @@ def simulate(
         thinned = (rows if measure.every else _thinned(rows) for rows in series)
         output.show([row for rows in series for row in rows], table=[r for t in thinned for r in t])
     else:
+        grown = list(zip(cases, results, _growth(results, divide_by), strict=True))
         output.show(
-            [{**case.labels, **_fields(result)} for case, result in pairs],
-            table=[{**case.labels, **_cells(result)} for case, result in pairs],
-            text=_sentences(results[0]) if len(results) == 1 else None,
+            [{**case.labels, **_fields(result), **more} for case, result, (more, _) in grown],
+            table=[{**case.labels, **_cells(result), **more} for case, result, (_, more) in grown],
+            text=_sentences(results[0]) if len(results) == 1 and not divide_by else None,
         )
     if save is not None:
         _save(save, pairs)
     if output.plot is not None:
         from driftlab.plots.runs import Sweep
 
-        output.draw(results[0] if len(results) == 1 else Sweep(results), of=of)
+        output.draw(results[0] if len(results) == 1 else Sweep(results), of=of, divide_by=divide_by)
 
 
 def _check_choices(options: ModelOptions, running: RunOptions, measure: Measure) -> None:
@@ -164,6 +170,33 @@ def _cells(result: "Sample") -> dict[str, object]:
     return cells | {name.replace("_", " "): fields[name] for name in shown if name in fields}
 
 
+def _growth(samples: Sequence["Sample"], divide_by: str | None) -> Iterator[tuple[Row, Row]]:
+    """Yield each mean's ratio and growth exponent, as fields for programs and cells for people.
+
+    Standard errors are added, not their squares, because runs for different n share a seed.
+    """
+    from flint import arb
+
+    from simulate.results import rounded
+
+    balls = [arb("nan") if x.stderr is None else arb(x.mean, x.stderr) for x in samples]
+    means = [
+        markov.Result(quantity="mean", ball=ball, method="runs", source=sample.model)
+        for sample, ball in zip(samples, balls, strict=True)
+    ]
+    for derived in growth_of(means, Numbers(divide_by=divide_by)):
+        fields: dict[str, object] = {}
+        cells: dict[str, object] = {}
+        for name, number in derived.items():
+            value = error = text = None
+            if number is not None and number.ball.is_finite():
+                value, error = float(number.ball.mid()), float(number.ball.rad())
+                text = Numeral(" ± ".join(rounded(value, error)))
+            fields |= {name: value, f"{name}_stderr": error}
+            cells[f"over {divide_by}" if name == "ratio" else name] = text
+        yield fields, cells
+
+
 def _sentences(result: "Sample") -> str:
     lines = [repr(result)]
     if result.worst_state is not None:
@@ -175,7 +208,10 @@ def _sentences(result: "Sample") -> str:
 
 def _over_time(case: Case, result: "Trajectories", of: str) -> list[Row]:
     quartiles = result.quantiles(of, list(QUARTILES.values()))
-    columns = {"time": result.times, "mean": result.values(of).mean(axis=0)}
+    values = result.values(of)
+    columns = {"time": result.times, "mean": values.mean(axis=0)}
+    if result.runs > 1:
+        columns["stderr"] = values.std(axis=0, ddof=1) / result.runs**0.5
     columns |= dict(zip(QUARTILES, quartiles, strict=True))
     shared = {**case.labels, "of": of, "runs": result.runs, "seed": result.seed}
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)

@@ -72,13 +72,13 @@ def _archive(result: ArchiveRuns, **options: Any) -> Figure:
 
 
 @draw.register
-def _sweep(sweep: Sweep, of: Formula = "M", **options: Any) -> Figure:
+def _sweep(sweep: Sweep, of: Formula = "M", divide_by: str | None = None, **options: Any) -> Figure:
     """Draw the means over the parameter that varies or, if some are unknown, all the curves."""
     results = sweep.results
     known = [each for each in results if isinstance(each, Sample) and each.mean is not None]
     is_curves = isinstance(results[0], Trajectories | HittingTimes)
     if len(known) == len(results) or (len(known) > 1 and not is_curves):
-        return _means(known)
+        return _means(known, divide_by)
     figure = new_figure()
     axes = figure.subplots()
     for result in results:
@@ -132,18 +132,19 @@ def _quartiles(axes: Axes, times: NDArray[Any], values: NDArray[Any], name: str)
     axes.fill_between(times, low, high, color=line.get_color(), alpha=0.25, linewidth=0)
 
 
-def _means(results: Sequence[Sample]) -> Figure:
+def _means(results: Sequence[Sample], divide_by: str | None) -> Figure:
     from driftlab.plots.scaling import draw_scaling
 
-    name = f"mean {results[0].quantity} ± 2 standard errors"
-    errors = {each.mean: 2 * (each.stderr or 0) for each in results}
-    figure = draw_scaling(
-        [
-            markov.Result(quantity=name, ball=arb(each.mean), method="runs", source=each.model)
-            for each in results
-        ]
-    )
+    name = f"mean {results[0].quantity}"
+    found = [
+        markov.Result(quantity=name, ball=arb(x.mean, x.stderr or 0), method="", source=x.model)
+        for x in results
+    ]
+    shown = [growth.ratio or growth.result for growth in markov.growth(found, divide_by)]
+    errors = {float(each.ball): 2 * float(each.ball.rad()) for each in shown}
+    figure = draw_scaling(found, divide_by)
     axes = figure.axes[0]
+    axes.set_ylabel(f"{axes.get_ylabel()} ± 2 standard errors")
     for line in list(axes.lines):
         places, means = np.asarray(line.get_data())
         bars = [errors[mean] for mean in means]

@@ -1,4 +1,5 @@
 import csv
+import math
 
 import pytest
 
@@ -46,6 +47,23 @@ def test_censored_runs_leave_the_mean_open(cli):
 def test_totals_over_a_horizon(cli, options, expected):
     (row,) = cli("simulate", *SMALL, "--horizon", "5*n", *options, "--json").rows
     assert (row["mean"], row["horizon"]) == (expected(runs=300, seed=1).mean, 50)
+
+
+def test_means_get_a_growth_exponent_and_a_ratio(cli, tmp_path):
+    options = ("simulate", "--n", "10,40", "--start", "worst", "--seed", 1, "--divide-by", "2*n")
+    small, large = cli(*options, "--json", "--plot", tmp_path / "ratio.svg").rows
+    assert small["exponent"] is None
+    assert large["exponent"] == pytest.approx(math.log(large["mean"] / small["mean"], 4), abs=1e-3)
+    assert large["ratio"] == pytest.approx(large["mean"] / 80)
+    assert large["ratio_stderr"] == pytest.approx(large["stderr"] / 80)
+    exact = cli("hitting-time", *options[1:5], "--json").rows[1]["exponent"]
+    assert abs(large["exponent"] - exact) < 3 * large["exponent_stderr"] < 0.1
+    assert cli(*options, "--max-steps", 9, "--json").rows[1]["ratio"] is None
+
+
+def test_a_mean_over_time_has_its_standard_error(cli):
+    (row,) = cli("simulate", *SMALL, "--horizon", 1, "--of", "i", "--json").rows
+    assert row["stderr"] == pytest.approx(math.sqrt(10 / 4 / 300), rel=0.15)
 
 
 def test_trajectories_are_summarised_and_saved(cli, tmp_path):
