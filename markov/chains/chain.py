@@ -30,6 +30,7 @@ from markov.chains.vectors import (
     runs,
     scale,
 )
+from markov.models.game import refuse_mask_of_integers
 from markov.numbers import to_fraction
 from markov.result import float_above
 
@@ -173,6 +174,7 @@ class Chain:
             if len(listed) != self.size:
                 raise InputError(f"A mask needs {self.size} entries, not {len(listed)}.")
             return np.array(listed, dtype=bool)
+        refuse_mask_of_integers(listed, self.size)
         chosen = np.zeros(self.size, dtype=bool)
         if self.names is None and isinstance(listed, np.ndarray) and listed.dtype.kind in "iu":
             inside = (listed >= 0) & (listed < self.size)

@@ -1,6 +1,7 @@
 """Problems whose payoff depends on bit strings only through their numbers of ones."""
 
 import inspect
+import numbers
 import operator
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -172,6 +173,8 @@ class Game:
                 raise InputError(f"A mask needs the shape {self.shape}, not {given.shape}.")
             return self._member_of(np.argwhere(given.reshape(self.shape)).tolist())
         listed: list[Any] = list(given) if isinstance(given, Iterable) else [given]
+        if not self.is_symbolic:
+            refuse_mask_of_integers(listed, (self.n + 1) ** len(self.variables))
         if len(self.variables) == 2 and listed and not isinstance(listed[0], Iterable):
             listed = [listed]  # one state (i, j)
         return self._member_of([self.state(state, f"The {name}'s state") for state in listed])
@@ -239,6 +242,14 @@ class Lookup:
 
     def __call__(self, *counts: Any) -> Any:
         return self.table[counts]
+
+
+def refuse_mask_of_integers(listed: Sequence[Any] | NDArray[Any], states: int) -> None:
+    """Refuse a 0 or 1 for each state, which would pass for a list of the states 0 and 1."""
+    if len(listed) == states > 2 and all(
+        isinstance(x, numbers.Real) and x in (0, 1) for x in listed
+    ):
+        raise InputError("A mask must hold True and False; numbers are read as states.")
 
 
 def read_parameter(value: Parameter, name: str) -> Fraction | Expr:

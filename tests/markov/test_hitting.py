@@ -263,3 +263,12 @@ def test_small_jobs_load_no_compiler():
         "assert not {'numba', 'networkx'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_mask_of_zeros_and_ones_is_not_read_as_two_states():
+    model = markov.RLS(markov.OneMax(2))
+    for source in (model, markov.Chain(markov.transition_matrix(model))):
+        with pytest.raises(InputError, match="True and False"):
+            markov.hitting_time(source, start=0, target=np.array([0, 0, 1]))
+        found = markov.hitting_time(source, start=0, target=np.array([0, 0, 1], dtype=bool))
+        assert found.value == pytest.approx(3)
