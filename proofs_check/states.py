@@ -23,6 +23,7 @@ from markov.expressions.scalars import Real
 from markov.expressions.scaled import Scaled
 from markov.expressions.tracing import why_opaque
 from markov.models.algorithms import Model
+from markov.models.game import state_text
 from markov.result import Result, exact_ball
 from proofs_check.decision import Decision, NothingToProveError, witness_of
 from proofs_check.instances import on_chain
@@ -44,8 +45,9 @@ class StateCheck(Decision):
     source: Model | Chain
 
     def __repr__(self) -> str:
+        state = state_text(self.worst_state)
         slack = self.slack.digits() if self.slack.exact is None else _short(self.slack)
-        return f"{super().__repr__()}\n  worst state: {self.worst_state}, with slack {slack}"
+        return f"{super().__repr__()}\n  worst state: {state}, with slack {slack}"
 
 
 def _short(slack: Result) -> str:
