@@ -132,7 +132,9 @@ def _agrees(
         if isinstance(expected, Expr):
             expected = evaluate(expected, parameters)
         if isinstance(expected, numbers.Rational) and not hasattr(expected, "dtype"):
-            return found == expected or math.isclose(found, expected)
+            # Close is not enough: under a symbolic power, a Fraction turns itself into a float.
+            is_rounded = not isinstance(found, Fraction) and math.isclose(found, expected)
+            return is_rounded or found == expected
         # NumPy's integers may have overflowed, and floats may have cancelled: trust the formula.
         return not isinstance(expected, float) or math.isclose(
             found, expected, abs_tol=1e-6, rel_tol=1e-6

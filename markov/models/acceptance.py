@@ -6,7 +6,7 @@ A rule returns whether the offspring replaces its parent, or the probability tha
 from collections.abc import Callable
 from typing import Any
 
-from markov.expressions.nodes import Operand, minimum
+from markov.expressions.nodes import Operand, as_expr, minimum
 
 Payoff = Callable[..., Any]
 Counts = tuple[Any, ...]
@@ -27,4 +27,5 @@ def elitist(f: Payoff, parent: Counts, offspring: Counts) -> Any:
 
 def metropolis(base: Operand) -> Rule:
     """Return the rule that accepts with probability min(1, base^(f′ − f))."""
-    return lambda f, parent, offspring: base ** minimum(0, f(*offspring) - f(*parent))
+    exact = as_expr(base)  # a Fraction would turn into a float under a symbolic power
+    return lambda f, parent, offspring: exact ** minimum(0, f(*offspring) - f(*parent))

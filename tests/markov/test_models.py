@@ -116,3 +116,15 @@ def test_a_rule_must_give_a_probability():
 def test_a_few_offspring_need_no_table_of_all_payoffs():
     model, ones = markov.RLS(markov.OneMax(10**12)), np.array([7, 10**11])
     assert model.accepts([ones], [ones + np.array([1, -1])]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("base", [Fraction(3**40), 1 + Fraction(1, 3**40), Fraction(2**2000)])
+def test_the_base_of_metropolis_never_passes_through_a_float(base):
+    model = markov.Metropolis(markov.OneMax(2), base)
+    assert model.acceptance_at([1], [0]) == 1 / base
+    assert markov.hitting_time(model, start=0, exact=True).exact == 3 + 1 / base
+
+
+def test_a_fraction_to_the_power_of_a_count_stays_exact():
+    base = 1 + Fraction(1, 3**40)
+    assert markov.Game(5, lambda i: base**i).payoff_at(3) == base**3
