@@ -53,8 +53,12 @@ def curves(
 
     if at is not None:
         refuse("does not go with --at", every=every, quantiles=quantiles)
-        found = for_each(numbers.checked(options.cases()), solve)
-        means = [({**own, "time": t}, x.at(t)) for own, x in found for t in x.times.tolist()]
+        found = for_each(cases := numbers.checked(options.cases()), solve)
+        means = [
+            ({**label, "time": time}, each.at(time))
+            for case, (label, each) in zip(cases, found, strict=True)
+            for time in whole_numbers(at, "--at", case, least=0)  # growth pairs them in this order
+        ]
         show_results(output, numbers, means, figure=found[0][1] if len(found) == 1 else None)
         return
     refuse("needs --at", divide_by=numbers.divide_by)

@@ -91,7 +91,7 @@ def result_cells(result: "Result", heading: str | None = None) -> dict[str, obje
 def lone_cell(result: "Result", most: int = 10) -> Numeral:
     """Write a number that has no error bound beside it. A large error is shown with it."""
     middle, radius = float(result.ball.mid()), float(result.ball.rad())
-    if radius > max(abs(middle) / 1000, 1e-300):
+    if radius > max(abs(middle) / 1000, 1e-9):
         return Numeral(f"{middle:.6g} ± {radius:.3g}")
     return Numeral(result.digits(most))
 

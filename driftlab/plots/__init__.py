@@ -30,7 +30,10 @@ def plot(result: object, file: str | PathLike[str] | None = None, **options: Any
         if module := DRAWINGS.get(package) or DRAWINGS.get(package.partition(".")[0]):
             import_module(module)
     with matplotlib.rc_context(STYLE):
-        figure = draw(result, **options)
+        try:
+            figure = draw(result, **options)
+        except OverflowError:
+            raise InputError("This figure can show only numbers that a double holds.") from None
         if file is not None:
             if Path(file).suffix.lower() not in (".png", ".pdf", ".svg"):
                 raise InputError(f"A figure's file must end in .png, .pdf or .svg, unlike {file}.")

@@ -93,7 +93,7 @@ def test_curves_keep_close_quantiles_and_several_times_apart(cli):
     options = ("curves", *ONEMAX, "--n", 4, "--start", 0, "--json")
     (row,) = cli(*options, "--horizon", 1, "--quantiles", "0.9999991,0.9999992").rows
     assert {"q0.9999991", "q0.9999992"} <= row.keys()
-    assert [row["value"] for row in cli(*options, "--at", "1,2").rows] == pytest.approx([3, 2.25])
+    assert [row["value"] for row in cli(*options, "--at", "2,1").rows] == pytest.approx([2.25, 3])
 
 
 def test_drift_at_the_optimum(cli):
@@ -110,6 +110,15 @@ def test_csv_keeps_traps_apart(cli):
 def test_a_quantile_beyond_53_bits_can_be_drawn(cli, tmp_path):
     options = ("--algorithm", "ea", "--problem", "trap", "--n", 16, "--quantile", 0.5)
     assert cli("distribution", *options, "--plot", tmp_path / "t.svg").status == 0
+
+
+@pytest.mark.parametrize(
+    "words", ["regret --horizon 1e400,1e401", "drift-field --potential 1e400*M"]
+)
+def test_numbers_too_large_to_draw_are_still_printed(cli, tmp_path, words):
+    outcome = cli(*words.split(), "--n", 4, "--json", "--plot", tmp_path / "large.png")
+    assert (outcome.status, len(outcome.rows)) == (2, 2)
+    assert "only numbers that a double holds" in outcome.err
 
 
 def test_a_closed_pipe_costs_no_file_and_is_no_refutation(tmp_path, monkeypatch):
