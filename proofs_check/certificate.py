@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from driftlab_base import InputError
+from driftlab_base.files import replacing
 from markov.expressions.nodes import Expr
 from proofs_check.kernel.case import InvalidProofError
 from proofs_check.kernel.proof import Empty, Proof, replay
@@ -43,7 +44,8 @@ class Certificate:
 
     def save(self, file: str | PathLike[str]) -> None:
         """Write a file that `verify` checks."""
-        Path(file).write_text(self.to_json(), encoding="utf-8")
+        with replacing(file) as stream:
+            stream.write(self.to_json())
 
 
 @dataclass(frozen=True)

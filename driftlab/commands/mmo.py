@@ -1,6 +1,5 @@
 """`driftlab mmo`: the robust multi-modal benchmark."""
 
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ import typer
 
 from driftlab import robust_tables
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.parallel import Parallel
+from driftlab.commands.parallel import Parallel, one_thread_a_run
 from driftlab.commands.user_code import load
 from driftlab.output import Output, Row, latex_table, printing, text_table
 from driftlab.terminal import progress_bar
@@ -100,9 +99,7 @@ def run(
     output: Output,
 ) -> None:
     """Run a study, by default the paper's. The same command resumes one that was stopped."""
-    # One thread a run, as on Dask: the cores are busy already, and rounding stays the same.
-    for library in ("OMP", "OPENBLAS", "MKL"):
-        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    one_thread_a_run()
     from robust_mmo import run_study
 
     chosen, named = selection.instances(), _algorithms(algorithms)

@@ -53,6 +53,12 @@ class Parallel:
                 yield pool
 
 
+def one_thread_a_run() -> None:
+    """Call before NumPy is loaded. The cores are busy already, and rounding stays as on Dask."""
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+
+
 @contextmanager
 def _processes(count: int) -> Iterator["Executor"]:
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor

@@ -7,7 +7,7 @@ import typer
 
 import driftlab
 from driftlab.commands.groups import with_option_groups
-from driftlab.commands.parallel import Parallel
+from driftlab.commands.parallel import Parallel, one_thread_a_run
 from driftlab.output import printing
 from driftlab.report.scale import QUICK, reductions
 from driftlab.terminal import progress_bar
@@ -24,6 +24,7 @@ def reproduce(
     parallel: Parallel,
 ) -> None:
     """Write a page with both papers' figures, tables and audit. The same command resumes it."""
+    one_thread_a_run()
     with parallel.executor(processes=True) as executor, progress_bar("Report") as progress:
         page = driftlab.reproduce(out, quick=quick, seed=seed, executor=executor, progress=progress)
     with printing():

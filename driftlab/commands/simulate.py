@@ -19,6 +19,7 @@ from driftlab.commands.results import Guess, Numbers, growth_of
 from driftlab.commands.run_options import NO_CHAINS, RunOptions
 from driftlab.output import Numeral, Output, Row, require_writable
 from driftlab_base import InputError
+from driftlab_base.files import replacing
 
 if TYPE_CHECKING:
     from simulate import Sample, Trajectories
@@ -223,7 +224,7 @@ def _thinned(rows: list[Row]) -> list[Row]:
 
 
 def _save(file: Path, pairs: Sequence[tuple[Case, Any]]) -> None:
-    with file.open("w", newline="", encoding="utf-8") as stream:
+    with replacing(file) as stream:
         writer = csv.writer(stream, lineterminator="\n")
         for index, (case, result) in enumerate(pairs):
             fixed = {name: case.labels[name] for name in case.names} | {"seed": result.seed}

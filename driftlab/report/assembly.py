@@ -14,7 +14,7 @@ from driftlab.plots.canvas import STYLE
 from driftlab.report import experiments, findings, robust, theorems
 from driftlab.report.page import Section, write_page
 from driftlab.report.scale import FULL, QUICK, Scale, reductions
-from driftlab_base import InputError, Progress, silent
+from driftlab_base import InputError, Progress, part_of, silent
 from driftlab_base.workers import as_finished
 
 Compute = Callable[[Scale, int], Section]
@@ -51,9 +51,7 @@ def reproduce(
         sections[compute] = section
         progress(len(sections), steps)
     with matplotlib.rc_context(STYLE):
-        study = robust.results(
-            folder, scale, seed, executor, lambda done, total: progress(1 + done / total, 2)
-        )
+        study = robust.results(folder, scale, seed, executor, part_of(progress, 1, 2))
     return write_page(folder, [*map(sections.__getitem__, SECTIONS), study], reductions(scale))
 
 

@@ -9,7 +9,7 @@ from driftlab import robust_tables
 from driftlab.plots import plot
 from driftlab.report.page import Heading, Picture, Section, Table
 from driftlab.report.scale import Scale
-from driftlab_base import Progress
+from driftlab_base import Progress, part_of
 from robust_mmo.methods import PAPER_METHODS
 from robust_mmo.suite import SCALABLE
 
@@ -52,7 +52,7 @@ def results(
             runs=scale.study_runs,
             seed=seed,
             executor=executor,
-            progress=lambda part, whole, done=done: progress(done + part / whole, len(STUDIES)),  # type: ignore[misc]
+            progress=part_of(progress, done, len(STUDIES)),
         )
     study = robust_mmo.load_study(*(folder / name for name in STUDIES))
     rows, summary = study.rows(), robust_tables.summary_table(study)

@@ -1,15 +1,16 @@
 """Reading and writing a chain, in the format that the file's suffix names."""
 
 import re
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from driftlab_base import InputError, Progress, silent
+from driftlab_base.files import replacing
 from markov.chains.chain import Chain
 from markov.chains.derived import DerivedChain, as_chain
 from markov.chains.starts import Source, read_start
@@ -65,12 +66,11 @@ def write_chain(
             raise InputError(f"A chain file cannot hold the name {name!r}; rename it.")
     files = writer.write(Listing.of(chain, labels, rewards, exact), path)
     # Files that exist stay as they are until all the new ones are complete.
-    with TemporaryDirectory(dir=path.parent) as folder:
+    with ExitStack() as written:
         for each, pieces in files.items():
-            with Path(folder, each.name).open("w", encoding="utf-8", newline="\n") as stream:
-                stream.writelines(pieces)
-        for each in files:
-            Path(folder, each.name).replace(each)
+            stream = written.enter_context(replacing(each))
+            stream.writelines(pieces)
+            stream.flush()
     return list(files)
 
 

@@ -4,13 +4,13 @@ Every file is written under a temporary name and then renamed, so it is whole or
 """
 
 import json
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from driftlab_base import InputError
+from driftlab_base.files import replacing
 from robust_mmo.studies.settings import Settings, difference, digest
 
 FORMAT, VERSION = "driftlab robust study", 1
@@ -114,17 +114,11 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def _write(file: Path, text: str) -> None:
-    partial = file.with_name(f".{file.name}.{os.getpid()}.partial")
     try:
-        with partial.open("w", encoding="utf-8") as stream:
+        with replacing(file) as stream:
             stream.write(text + "\n")
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(file)
     except OSError as error:
         raise OSError(
             f"Cannot write {file}: {error.strerror}. The finished runs are safe, and the same "
             "command resumes."
         ) from error
-    finally:
-        partial.unlink(missing_ok=True)
