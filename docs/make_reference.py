@@ -31,6 +31,8 @@ Results go to standard output; progress and errors go to standard error.
 | 1 | Refuted, or a mismatch |
 | 2 | Bad input, which raises `driftlab.InputError`, a `ValueError`, in Python |
 | 3 | Undecided |
+| 70 | A fault in driftlab itself, with its traceback |
+| 130 | Stopped by Ctrl-C |
 """
 
 

@@ -1,4 +1,4 @@
-"""Plumbing that several packages share: one error type, progress, workers and Numba."""
+"""Plumbing that several packages share: one error type, progress, files, workers and Numba."""
 
 from driftlab_base.errors import InputError
 from driftlab_base.progress import Progress, part_of, silent

@@ -16,7 +16,7 @@ from driftlab.commands.model_options import Case, ModelOptions
 from driftlab.commands.options import text_option
 from driftlab.commands.results import result_fields
 from driftlab.commands.values import read_numbers, split_list
-from driftlab.output import Output, Row
+from driftlab.output import Output, Row, printing, require_writable
 from driftlab.terminal import progress_bar
 from driftlab_base import InputError, Progress
 
@@ -109,13 +109,14 @@ def drift(model: ModelOptions, question: Question, output: Output) -> None:
         raise InputError("Drift is about every state, so leave out --start and --reward.")
     if (file or output.plot) and len(cases) > 1:
         raise InputError("--certificate and --plot take one model, so give no lists.")
-    if file and not file.parent.is_dir():
-        raise InputError(f"--certificate names the folder {file.parent}, which is missing.")
+    if file is not None:
+        require_writable(file, "--certificate")
     with progress_bar("Checking") as progress:
         answers = [_answer(replace(case, start=model.start), question, progress) for case in cases]
     labelled = list(zip(cases, answers, strict=True))
     if output.latex and isinstance(answers[0].result, proofs_check.Regions):
-        print("\n\n".join(answer.result.latex() for answer in answers))
+        with printing():
+            print("\n\n".join(answer.result.latex() for answer in answers))
     else:
         headed = (f"{case.source}\n{answer.text}" for case, answer in labelled)
         rows = [{**case.labels, **row} for case, answer in labelled for row in answer.rows]

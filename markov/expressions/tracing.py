@@ -73,7 +73,11 @@ def trace(
     except Exception as error:  # whatever users' code raises on symbols
         reason = f"on symbols it raises {_describe(error)}"
     else:
-        if all(_agrees(formula, function, point, open_symbols) for point in points):
+        if points and _constants(formula) != _constants(
+            _follow_branches(lambda: function(*symbols))
+        ):
+            raise InputError(f"{name} must give the same value each time: no random numbers.")
+        if all(_agrees(formula, on_numbers or function, point, open_symbols) for point in points):
             return formula
         reason = "it treats symbols and numbers differently"
     opaque = Opaque(on_numbers or function, name, reason)
@@ -117,6 +121,10 @@ def _follow_branches(call: Callable[[], Any]) -> Expr:
         return formula
 
     return follow([])
+
+
+def _constants(formula: Expr) -> list[Fraction]:
+    return [node.data for node in formula.nodes if node.op == "const"]
 
 
 def _agrees(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from driftlab_base import InputError
 from markov.expressions import arrays
-from markov.expressions.nodes import Expr
+from markov.expressions.nodes import Expr, as_expr
 from markov.expressions.scalars import Real, evaluate
 from markov.expressions.tracing import trace
 from markov.models.acceptance import Rule, elitist, metropolis, pairwise_dominance
@@ -66,6 +66,8 @@ class Model:
             partial(_decide, rule, lambda *counts: Expr("payoff", *counts, data=problem.payoff)),
             self.variables,
             "acceptance",
+            () if rule in (pairwise_dominance, elitist) else _sample_moves(problem),
+            open_symbols=problem.open_symbols().union(*(as_expr(x).symbols for x in own.values())),
             on_numbers=partial(_decide, rule, partial(_plain_payoff, problem)),
         )
 
@@ -107,6 +109,12 @@ class Model:
 
     def _points(self, parent: Sequence[Any], offspring: Sequence[Any]) -> dict[str, Any]:
         return dict(zip(self.variables, (*parent, *offspring), strict=True))
+
+
+def _sample_moves(problem: Game) -> list[tuple[int, ...]]:
+    """Return some parents, each with an offspring one step away, and the way back."""
+    pairs = [(state, (abs(state[0] - 1), *state[1:])) for state in problem.samples()]
+    return [move for old, new in pairs for move in ((*old, *new), (*new, *old))]
 
 
 def _decide(rule: Rule, payoff: Any, *counts: Any) -> Any:

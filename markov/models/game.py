@@ -153,10 +153,10 @@ class Game:
             if (taken := _arity(given)) not in (None, len(self.variables)):
                 wanted = ", ".join(self.variables)
                 raise InputError(f"{name} must take ({wanted}), not {taken} arguments.")
-            return trace(given, self.variables, name, self._samples(), None, self._open_symbols())
+            return trace(given, self.variables, name, self.samples(), None, self.open_symbols())
         formula = as_expr(given)
         names = self._names_for(" ".join(formula.symbols))
-        if not free_names and (unknown := formula.symbols - names.keys() - self._open_symbols()):
+        if not free_names and (unknown := formula.symbols - names.keys() - self.open_symbols()):
             raise InputError(f"{name} uses the unknown name {min(unknown)}.")
         named = {key: names[key] for key in formula.symbols & names.keys() - set(self.variables)}
         return formula.substitute(named) if named else formula
@@ -214,10 +214,11 @@ class Game:
                 )
         return self._names
 
-    def _open_symbols(self) -> frozenset[str]:
+    def open_symbols(self) -> frozenset[str]:
+        """Return the symbols in the parameters."""
         return frozenset().union(*(as_expr(value).symbols for value in self.parameters.values()))
 
-    def _samples(self) -> list[State]:
+    def samples(self) -> list[State]:
         """Return the corners and some other states, at which to compare a trace with its source."""
         n, draw = SAMPLE_PARAMETER if self.is_symbolic else self.n, random.Random(0).randint
         inner = [tuple(draw(0, n) for _ in self.variables) for _ in range(4)]

@@ -67,6 +67,20 @@ def test_a_trace_with_open_parameters_is_compared_with_its_function():
     assert "treats symbols and numbers differently" in why_opaque(two_faced.payoff)
 
 
+def test_a_fraction_to_the_power_of_a_payoff_stays_exact_in_a_rule():
+    base = Fraction(10**20 + 1, 10**20)
+    model = markov.Model(
+        markov.OneMax(5), markov.OneBit(), lambda f, old, new: min(1, base ** (f(*new) - f(*old)))
+    )
+    assert model.acceptance_at([3], [2]) == 1 / base
+
+
+def test_a_rule_that_draws_its_own_random_numbers_is_refused():
+    draw = np.random.default_rng(0).random
+    with pytest.raises(InputError, match="random numbers"):
+        markov.Model(markov.OneMax(5), markov.OneBit(), lambda f, old, new: draw() < f(*new) / 5)
+
+
 def test_sets_can_be_given_in_many_ways():
     game = markov.Bilinear(10)
     expected = game.mask("i > j")
