@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from markov.quadrants.axes import Worked
 from markov.quadrants.crossing import Crossing, crossing_times
 from markov.quadrants.cutoff import Cutoff, axis_lengths, noise
 from markov.quadrants.geometry import Floats, Quadrant
@@ -49,7 +50,7 @@ class Interpolation:
         )
 
 
-def guess_times(quadrants: Sequence[Quadrant], cutoff: Cutoff) -> list[Floats]:
+def guess_times(quadrants: Sequence[Quadrant], cutoff: Cutoff, worked: Worked) -> list[Floats]:
     """Return approximate hitting times on each half-axis, as far as crossings from the cut go."""
     lengths = _closed_lengths(quadrants, cutoff.radius)
     spread = math.sqrt(noise(quadrants))
@@ -64,6 +65,7 @@ def guess_times(quadrants: Sequence[Quadrant], cutoff: Cutoff) -> list[Floats]:
         crossing = Crossing(q.f, q.g, range(1, lengths[index] + 1))
         for which, columns, entries in crossing.pieces(basis.nodes):
             matrix[which] += entries @ following.matrix(columns)
+            worked(entries.size)
         steps.append((crossing_times(q.n, q.f, lengths[index])[0][basis.nodes], matrix))
     lap_time, lap = steps[3]
     for times, matrix in steps[2::-1]:

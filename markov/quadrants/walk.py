@@ -129,7 +129,8 @@ class Walk:
     @cached_property
     def _times(self) -> AxisValues:
         axes = self._axes
-        solved = axes.solve(axes.times, self.ceiling, guess_times(self.quadrants, self.cutoff))
+        guess = guess_times(self.quadrants, self.cutoff, self._worked)
+        solved = axes.solve(axes.times, self.ceiling, guess)
         return AxisValues(solved.values, solved.error_per_iteration + axes.times_error)
 
     @cached_property
