@@ -78,7 +78,8 @@ def folder() -> Path:
 
 
 def writing(n: int, suffix: str) -> Prepare:
-    return lambda: lambda: markov.write_chain(star(n), folder() / f"chain{suffix}", start=(0, 0))
+    start = None if suffix == ".mtx" else (0, 0)  # Matrix Market holds none
+    return lambda: lambda: markov.write_chain(star(n), folder() / f"chain{suffix}", start)
 
 
 def reading(n: int, suffix: str, storm: bool = False) -> Prepare:
