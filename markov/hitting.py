@@ -3,9 +3,11 @@
 The solvers are imported only when they are needed, so that a tuned path starts at once.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -151,7 +153,8 @@ def _first_passage(
     from markov.chains.structure import trap_among
     from markov.solvers.passage import Passage
 
-    chain, weights = question.chain, question.weights
+    chain = question.chain
+    mean: Callable[[Any], Any] | None = None if question.start.kind == "worst" else question.mean
     if variance and isinstance(reward, str) and reward in chain.averaged_rewards:
         raise InputError(
             f"The reward {reward} is given on transitions, which serves only its mean; "
@@ -160,7 +163,7 @@ def _first_passage(
     rewards, passage = question.values(reward), Passage(question, progress)
     details: dict[str, Any] = {"quantity": quantity_name(reward, variance)}
     if passage.can_miss:
-        missed, row = question.at_start(-passage.probabilities(weights))
+        missed, row = question.at_start(-passage.probabilities(mean))
         hit = _result(Result, -missed, quantity=HIT, method=passage.chances.method)
         origins = question.starts if row is None else passage.risky_start(row)
         return HittingTime(
@@ -172,14 +175,14 @@ def _first_passage(
             worst_state=None if row is None else chain.state(int(np.argmax(origins))),
             **details,
         )
-    means = passage.system.total(rewards, None if variance else weights)
+    means = passage.system.total(rewards, None if variance else mean)
     value, row = question.at_start(means)
     if row is not None:
         details["worst_state"] = chain.state(row)
-        weights = means.of([1]).placed(np.array([row]), chain.size)
+        mean = itemgetter([row])
     if variance:
-        assert weights is not None
-        value = passage.variance(rewards, means, weights)
+        assert mean is not None
+        value = passage.variance(rewards, means, mean)
     result: HittingTime = _result(
         HittingTime, value, method=passage.system.method, source=question.source, **details
     )

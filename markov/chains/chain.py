@@ -271,7 +271,7 @@ class Chain:
         """Widen sums over moves by what the dropped ones could add, if each adds one of `terms`."""
         if self.dropped == 0:
             return sums
-        largest = terms.enclosed().magnitudes().largest()[1]
+        largest = terms.enclosed().largest_size()
         return cast(Values, sums.enclosed().widened(largest * Balls.of_scalars([self.dropped])))
 
     def may_drop(self, sources: Mask, heads: Mask) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from flint import arb, fmpq, fmpz
@@ -15,7 +15,16 @@ from markov.chains.chain import Chain
 from markov.chains.derived import BYTES_PER_STATE, Box, DerivedChain
 from markov.chains.offspring import binomials
 from markov.chains.starts import Source, Start, read_start
-from markov.chains.vectors import Balls, Integers, Mask, Rationals, Vector, arithmetic, objects
+from markov.chains.vectors import (
+    Balls,
+    Integers,
+    Mask,
+    Rationals,
+    Values,
+    Vector,
+    arithmetic,
+    objects,
+)
 from markov.expressions import arrays
 from markov.memory import usable_bytes
 from markov.models.algorithms import Model
@@ -25,6 +34,7 @@ Answer = TypeVar("Answer")
 
 # Enough for E(T) up to about 10^6. A solver that needs more says so.
 NEGLIGIBLE = arb(10) ** -21
+UNLIKELY_EXPONENT = -100
 FIRST_MARGIN = 64
 FIRST_RUN = 1024
 
@@ -69,8 +79,14 @@ class Question:
             return None
         if self.start.kind == "states":
             return self.start.weights(self.exact).placed(self.start_rows, self.chain.size)
+        return self._random_strings(self._one_string)
+
+    @cached_property
+    def _one_string(self) -> Vector:
         assert isinstance(self.source, Model)
-        one = _binomial_law(self.source.n, self.exact)
+        return _binomial_law(self.source.n, self.exact)
+
+    def _random_strings(self, one: Values) -> Values:
         return one if len(self.chain.shape) == 1 else (one[:, None] * one[None, :]).ravel()
 
     @cached_property
@@ -87,10 +103,25 @@ class Question:
             return arithmetic(self.exact).of(used)
         return self.chain.values(function, self.exact, used)
 
+    def mean(self, values: Values) -> Values:
+        """Return the mean of `values` over a start that is not "worst"."""
+        if self.start.kind == "states":
+            return cast(Values, self.start.weights(self.exact)).dot(values[self.start_rows])
+        if self.start.kind == "uniform" and isinstance(values, Balls):
+            # Random strings are nearly all in the middle of the grid.
+            one, shape = self._one_string.enclosed(), self.chain.shape
+            likely = one.exponents() > UNLIKELY_EXPONENT
+            rows = np.ravel_multi_index(np.ix_(*[likely] * len(shape)), shape).ravel()
+            middle = self._random_strings(one[likely]).dot(values[rows])
+            rest = one.only(~likely).total() * len(shape) * values.largest_size()
+            if rest.ball() <= middle.ball().rad() / 1024:
+                return cast(Values, middle.widened(rest))
+        return cast(Values, self.weights).dot(values)
+
     def at_start(self, values: Vector) -> tuple[Vector, int | None]:
         """Return the mean of `values` over the start, or for "worst" their maximum and its row."""
-        if self.weights is not None:
-            return self.weights.dot(values), None
+        if self.start.kind != "worst":
+            return self.mean(values), None
         place, largest = values[self.start_rows].largest()
         return largest, int(self.start_rows[place])
 

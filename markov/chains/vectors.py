@@ -262,6 +262,13 @@ class Balls(Vector):
         size = (np.abs(self.mid) + self.rad) * UPWARDS
         return self.around(size, np.zeros(size.shape), self.exponent)
 
+    def largest_size(self) -> Self:
+        """Return an upper bound on all absolute values, as a vector of length one."""
+        if self.exponent is not None:
+            return self.magnitudes().largest()[1]
+        size = max(self.mid.max(), -self.mid.min()) + self.rad.max(keepdims=True)
+        return self.around(size * UPWARDS, np.zeros(1))
+
     def widened(self, error: Balls) -> Self:
         """Return a copy whose radii have grown by the size of `error`."""
         size = (np.abs(error.mid) + error.rad) * UPWARDS

@@ -36,7 +36,7 @@ class Approximation:
             from markov.solvers import sweeps
 
             with np.errstate(all="ignore"):
-                self.sweeps = sweeps.Sweeps(chain, inner, progress, self._cost_of_lu)
+                self.sweeps = sweeps.Sweeps(chain, inner, progress)
 
     @property
     def method(self) -> str:
@@ -44,8 +44,10 @@ class Approximation:
         return "sparse LU" if self.sweeps is None else "Gauss-Seidel with GMRES"
 
     def __call__(self, right: Floats, transposed: bool, aim: float) -> Floats | None:
-        if self.sweeps is not None and (x := self.sweeps(right, transposed, aim)) is not None:
-            return x
+        if self.sweeps is not None:
+            x = self.sweeps(right, transposed, aim, self._cost_of_lu)
+            if x is not None:
+                return x
         self.sweeps = None
         if self._factors is None:
             return None

@@ -1,5 +1,6 @@
 """The methods for a right-hand side with no negative entry, tried from the fastest on."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
@@ -13,6 +14,9 @@ from markov.solvers.accurate import LargeSolver, SmallSolver, StiffSolver, sensi
 from markov.solvers.approximate import Approximation
 from markov.solvers.certified import Certified
 from markov.solvers.elimination import TooMuchWorkError
+
+Weigh = Callable[[Balls], Balls]
+"""Returns the sum of a vector under weights that are not negative."""
 
 TOLERANCE = 2e-11
 """The relative error up to which a certified fast solve is accepted."""
@@ -31,8 +35,8 @@ class Methods:
         self._is_stiff = False
         self._elimination: StiffSolver | None = None
 
-    def solve(self, right: Balls, focus: Balls | None, transposed: bool, tolerance: float) -> Balls:
-        """Return x, tight in each entry or in the sum with the weights `focus`."""
+    def solve(self, right: Balls, focus: Weigh | None, transposed: bool, tolerance: float) -> Balls:
+        """Return x, tight in each entry or in the sum that `focus` takes."""
         if not self._is_stiff:
             with suppress(NotCertifiedError):
                 x = self._fast.solve(right, focus, transposed, tolerance)
@@ -67,7 +71,7 @@ class _Fast:
         self.chain, self.inner, self.approximation = chain, inner, approximation
         self.certified = [Certified(chain, inner, approximation, side) for side in (False, True)]
 
-    def solve(self, right: Balls, focus: Balls | None, transposed: bool, tolerance: float) -> Balls:
+    def solve(self, right: Balls, focus: Weigh | None, transposed: bool, tolerance: float) -> Balls:
         power = int(right.exponents().max()) if right.exponent is not None else None
         scaled = right.over(power)[0]
         shift = int(np.frexp(scaled.max())[1]) - 1
@@ -79,7 +83,7 @@ class _Fast:
             x = Balls.around(mid * nonzero, rad * nonzero, power or None)
             if (x.rad <= tolerance * x.mid).all():
                 return x
-            if focus is not None and focus.magnitudes().dot(x).relative_errors()[0] <= tolerance:
+            if focus is not None and focus(x).relative_errors()[0] <= tolerance:
                 return x
         raise NotCertifiedError
 

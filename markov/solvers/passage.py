@@ -1,6 +1,8 @@
 """The first passage of any chain to a set: whether it happens, its total reward, its variance."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from driftlab_base import Progress, silent
 from markov.chains import graph
 from markov.chains.questions import Question, TooCoarseError
 from markov.chains.vectors import Mask, Vector, arithmetic
-from markov.solvers.system import System
+from markov.solvers.system import Focus, System
 
 # A variance that has lost more than this to cancellation is computed again without any.
 VARIANCE_TOLERANCE = 2e-11
@@ -49,23 +51,23 @@ class Passage:
         """The chain until it is lost or surely hits the target."""
         return System(self.chain, self.risky & ~self.lost, self.progress)
 
-    def probabilities(self, focus: Vector | None = None) -> Vector:
+    def probabilities(self, focus: Focus = None) -> Vector:
         """Return for each state the probability of ever hitting the target."""
         return self.chances.on_leaving(self.kind.of(self.question.target | self.sure), focus)
 
-    def variance(self, reward: Vector, means: Vector, weights: Vector) -> Vector:
+    def variance(self, reward: Vector, means: Vector, over_start: Callable[[Any], Any]) -> Vector:
         """Return the variance of the total reward from a start, given its mean from each state."""
-        mean = weights.dot(means)
-        squares = self.system.total(reward * (means * 2 - reward), weights)
-        variance = weights.dot(squares) - mean * mean
+        mean = over_start(means)
+        squares = self.system.total(reward * (means * 2 - reward), over_start)
+        variance: Vector = over_start(squares) - mean * mean
         error = variance.enclosed().relative_errors()[0]
         if self.question.exact or error <= VARIANCE_TOLERANCE:
             return variance
         spread = means - mean
-        direct = weights.dot(self.variances(reward, means, weights) + spread * spread)
+        direct: Vector = over_start(self.variances(reward, means, over_start) + spread * spread)
         return direct if direct.ball().rad() < variance.ball().rad() else variance
 
-    def variances(self, reward: Vector, means: Vector, focus: Vector | None = None) -> Vector:
+    def variances(self, reward: Vector, means: Vector, focus: Focus = None) -> Vector:
         """Return the variance from each state, as the total of the variances of single steps."""
         states = np.flatnonzero(self.sure)
         places, bounds = self.chain.moves.out_of(states)

@@ -17,6 +17,9 @@ from markov.chains.chain import Chain
 from markov.chains.vectors import UNIT, Floats, Mask
 from markov.solvers.ordering import ABSENT, Indices, order_states, ranks_of, unsigned
 
+Patience = Callable[[], float]
+"""Tells how many sweeps the alternative would cost."""
+
 RESTART = 40
 MAX_SWEEPS, MAX_PATIENCE = 800, 40_000
 # A small group is swept this often in a row, which all but solves it.
@@ -26,11 +29,8 @@ MAX_PASSES = 24
 class Sweeps:
     """An approximate solver for the system on the `inner` states."""
 
-    def __init__(
-        self, chain: Chain, inner: Mask, progress: Progress, patience: Callable[[], float]
-    ) -> None:
-        """`patience` tells how many sweeps the alternative would cost."""
-        moves, self.progress, self.patience = chain.moves, progress, patience
+    def __init__(self, chain: Chain, inner: Mask, progress: Progress) -> None:
+        moves, self.progress = chain.moves, progress
         self.order, groups = order_states(chain, inner)
         size, room = len(self.order), len(moves.heads)
         self.holding = 1 / chain.exits.take(self.order)
@@ -44,7 +44,9 @@ class Sweeps:
         passes = min(MAX_PASSES, size // max(1, 2 * int(np.diff(groups).sum()))) or 1
         self.plan = *jumps, cuts, passes
 
-    def __call__(self, right: Floats, transposed: bool, aim: float) -> Floats | None:
+    def __call__(
+        self, right: Floats, transposed: bool, aim: float, patience: Patience
+    ) -> Floats | None:
         """Return the solution, or None if the sweeps converge too slowly."""
         given = right.take(self.order) * (1 if transposed else self.holding)
         x, inflows = np.zeros_like(given), np.zeros_like(given)
@@ -60,7 +62,9 @@ class Sweeps:
 
         constant = sweep(np.zeros(len(self.feedback)), True)
         if constant.any():
-            fixed = self._fixed_point(lambda guess: guess - sweep(guess, False), constant, aim)
+            fixed = self._fixed_point(
+                lambda guess: guess - sweep(guess, False), constant, aim, patience
+            )
             if fixed is None:
                 return None
             sweep(fixed, True)
@@ -69,7 +73,7 @@ class Sweeps:
         return solution
 
     def _fixed_point(
-        self, apply: Callable[[Floats], Floats], constant: Floats, aim: float
+        self, apply: Callable[[Floats], Floats], constant: Floats, aim: float, patience: Patience
     ) -> Floats | None:
         operator = LinearOperator((len(constant),) * 2, apply, dtype=np.float64)
         guess, residual = np.zeros_like(constant), constant
@@ -87,11 +91,13 @@ class Sweeps:
             if not size * (size / before) ** ((MAX_SWEEPS - sweeps) / RESTART) < goal:
                 break
             self.progress(np.log(first / size), np.log(first / goal))
-        return self._persist(operator, constant, aim)
+        return self._persist(operator, constant, aim, patience)
 
-    def _persist(self, operator: Any, constant: Floats, aim: float) -> Floats | None:
+    def _persist(
+        self, operator: Any, constant: Floats, aim: float, patience: Patience
+    ) -> Floats | None:
         """Restarts stall GMRES on a diffusion. BiCGSTAB has none, and pays where LU fills in."""
-        if (rounds := int(min(self.patience(), MAX_PATIENCE) / 2)) < MAX_SWEEPS / 2:
+        if (rounds := int(min(patience(), MAX_PATIENCE) / 2)) < MAX_SWEEPS / 2:
             return None
         done = count()
         guess, failed = bicgstab(

@@ -5,7 +5,7 @@ elsewhere. Then x is the expected total of b before the chain leaves. For x L = 
 expected number of visits from the start b.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -15,7 +15,9 @@ from markov.chains.chain import Chain
 from markov.chains.questions import TooCoarseError
 from markov.chains.vectors import Balls, Mask, Rationals, Values, Vector, reduce_runs
 from markov.solvers.accurate import ExactSolver
-from markov.solvers.methods import TOLERANCE, Methods
+from markov.solvers.methods import TOLERANCE, Methods, Weigh
+
+Focus = Vector | Weigh | None
 
 # The share of the value that dropped moves may take.
 DROPPED_TOLERANCE = 1e-13
@@ -43,19 +45,19 @@ class System:
         """The methods that were used so far."""
         return ", ".join(self._methods.used) or "graph search"
 
-    def total(self, reward: Values, focus: Vector | None = None) -> Values:
+    def total(self, reward: Values, focus: Focus = None) -> Values:
         """Return for each state the expected total reward until the chain leaves.
 
         Every bound holds. They are tight in every entry, or given weights as `focus`, at least in
-        the weighted sum, which can be much cheaper.
+        the weighted sum, which can be much cheaper. `focus` may also be a function for that sum.
         """
         return self._solve(reward, focus, transposed=False)
 
-    def visits(self, start: Values, focus: Vector | None = None) -> Values:
+    def visits(self, start: Values, focus: Focus = None) -> Values:
         """Return the expected number of steps from each state until the chain leaves."""
         return self._solve(start, focus, transposed=True)
 
-    def on_leaving(self, values: Values, focus: Vector | None = None) -> Values:
+    def on_leaving(self, values: Values, focus: Focus = None) -> Values:
         """Return for each state the expected value of the first state that is not inner."""
         values, moves = values.only(~self.inner), self.chain.moves
         near = reduce_runs(np.logical_or, values.support()[moves.heads], moves.bounds)
@@ -64,24 +66,24 @@ class System:
         return values + self._solve(right, focus, transposed=False, outside=values)
 
     def _solve(
-        self, right: Values, focus: Vector | None, transposed: bool, outside: Vector | None = None
+        self, right: Values, focus: Focus, transposed: bool, outside: Vector | None = None
     ) -> Values:
         x = right = right.only(self.inner)
         if right.support().any() and isinstance(right, Rationals):
             self._methods.used["exact elimination"] = None
             return cast(Values, self._exact.solve(right, transposed))
         if isinstance(right, Balls) and self.inner.any():
-            weights = None if focus is None else focus.enclosed()
-            found = self._signed(right, weights, transposed)
+            weigh = partial(_weighted, focus) if isinstance(focus, Vector) else focus
+            found = self._signed(right, weigh, transposed)
             if self.chain.dropped != 0:
                 if not transposed and _is_ones(right, self.inner):
                     self._times = found.magnitudes()
                 whole = found if outside is None else found + outside.enclosed()
-                found = found.widened(self._dropped_error(whole, weights, transposed))
+                found = found.widened(self._dropped_error(whole, weigh, transposed))
             x = cast(Values, found)
         return x
 
-    def _signed(self, right: Balls, focus: Balls | None, transposed: bool) -> Balls:
+    def _signed(self, right: Balls, focus: Weigh | None, transposed: bool) -> Balls:
         """Solve for the positive part, the negative part and the radii, which no method mixes."""
         spread = right.relative_errors() if right.rad.any() else np.zeros(1)
         narrow = spread <= TOLERANCE
@@ -99,7 +101,7 @@ class System:
             x = x.widened(self._methods.solve(radii, focus, transposed, ROUGH))
         return x
 
-    def _dropped_error(self, x: Balls, focus: Balls | None, transposed: bool) -> Balls:
+    def _dropped_error(self, x: Balls, focus: Weigh | None, transposed: bool) -> Balls:
         """Return the most that the dropped moves can change: each step's risk, times the steps."""
         sizes, dropped = x.magnitudes(), self.chain.dropped
         if not sizes.support().any():
@@ -113,7 +115,7 @@ class System:
         error = error * (longest[np.zeros(len(x), dtype=int)] if transposed else self._times)
         error = found = error.only(self.inner)
         if focus is not None:
-            sizes, found = focus.magnitudes().dot(sizes), focus.magnitudes().dot(error)
+            sizes, found = focus(sizes), focus(error)
         if (used := found.support()).any():
             if not sizes.support()[used].all():
                 raise TooCoarseError
@@ -129,6 +131,10 @@ class System:
     @cached_property
     def _exact(self) -> ExactSolver:
         return ExactSolver(self.chain, self.inner, self.progress)
+
+
+def _weighted(weights: Vector, values: Balls) -> Balls:
+    return weights.enclosed().magnitudes().dot(values)
 
 
 def _is_ones(values: Balls, where: Mask) -> bool:
