@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -61,6 +62,14 @@ class Disturbance:
         """Whether the disturbance is uniform on `box`."""
         return all(law is None for law in self.laws)
 
+    @cached_property
+    def medians(self) -> list[float]:
+        """The median offset of each coordinate, before truncation."""
+        return [
+            float(ends.mean() if law is None else law.quantile(np.array([0.5]))[0])
+            for ends, law in zip(self.box, self.laws, strict=True)
+        ]
+
     def apply(self, x: Floats, u: Floats) -> Floats:
         """Disturb the designs `x` by the quantiles `u`. Both have shape (..., d), and broadcast.
 
@@ -77,7 +86,7 @@ class Disturbance:
         law = self.laws[j]
         if law is None:
             return np.minimum(start + u * (stop - start), stop)
-        below, above = (law.cdf(bound - x) for bound in self.bounds[j])
+        below, above = law.cdf(np.subtract.outer(self.bounds[j], x))
         levels = np.where(above > below, below + u * (above - below), 0.5)
         return np.clip(x + law.quantile(levels), start, stop)
 
@@ -88,15 +97,10 @@ class Disturbance:
         if law is None:
             part, whole = np.clip(t, start, stop) - start, stop - start
         else:
-            below, above = (law.cdf(bound - x) for bound in self.bounds[j])
+            below, above = law.cdf(np.subtract.outer(self.bounds[j], x))
             part, whole = np.clip(law.cdf(t - x), below, above) - below, above - below
-        held = (t >= np.clip(x + self.median(j), start, stop)).astype(np.float64)
+        held = (t >= np.clip(x + self.medians[j], start, stop)).astype(np.float64)
         return np.asarray(np.divide(part, whole, out=held, where=whole > 0))
-
-    def median(self, j: int) -> float:
-        """Return the median offset of coordinate `j`, before truncation."""
-        law = self.laws[j]
-        return float(self.box[j].mean() if law is None else law.quantile(np.array([0.5]))[0])
 
     def window(self, j: int, x: Floats) -> tuple[Floats, Floats]:
         """Return the ends of the interval that coordinate `j` can reach from the value `x`."""

@@ -47,16 +47,9 @@ class Grid:
         # Uneven panels cannot fall into step with a periodic function.
         inner = np.arange(1, panels) + part.rng.uniform(-0.15, 0.15, (part.d, panels - 1))
         self.edges = [np.concatenate([[0], row / panels, [1]]) for row in inner]
+        self.nodes = [_nodes(edges) for edges in self.edges]
         self.values = part(_product(self.nodes))
         self._fit()
-
-    @property
-    def nodes(self) -> list[Floats]:
-        """The nodes of each axis."""
-        return [
-            np.append(edges[:-1, None] + np.diff(edges)[:, None] * PLACES[:-1], 1)
-            for edges in self.edges
-        ]
 
     def refine(self, reserve: int) -> bool:
         """Halve the panels whose error matters most. Say whether any was worth its price."""
@@ -68,14 +61,14 @@ class Grid:
         for axis, designs, rows in zip(self.axes, self.designs, contenders.nonzero(), strict=True):
             chances = np.diff(axis.levels(designs[np.unique(rows)]))
             # Every panel counts a little, since the foot of a higher peak may show in any.
-            reach.append(chances.max(axis=0) + np.diff(axis.edges))
-        for own, edges, panels in zip(
-            reach, self.edges, (self.brinks > self.heights.max()).nonzero(), strict=True
+            reach.append(chances.max(axis=0) + axis.widths)
+        for own, axis, panels in zip(
+            reach, self.axes, (self.brinks > self.heights.max()).nonzero(), strict=True
         ):
-            own[panels] += 10 * np.diff(edges)[panels]
+            own[panels] += 10 * axis.widths[panels]
         urgency = self.panel_errors(reach, self.scale)
-        for edges, own in zip(self.edges, urgency, strict=True):
-            own[np.diff(edges) < 1e-12] = 0
+        for axis, own in zip(self.axes, urgency, strict=True):
+            own[axis.widths < 1e-12] = 0
         threshold = max(max(own.max() for own in urgency) / 16, 1e-11 * self.scale)
         size = self.values.size
         for j in sorted(range(self.part.d), key=lambda j: -urgency[j].max()):
@@ -123,11 +116,12 @@ class Grid:
     def _halve(self, j: int, panels: Ints) -> None:
         middles = (self.edges[j][panels] + self.edges[j][panels + 1]) / 2
         before = np.sort(DEGREE * panels[:, None] + np.arange(1, DEGREE + 1), axis=None)
-        nodes = self.nodes
+        nodes = self.nodes.copy()
         nodes[j] = (nodes[j][before - 1] + nodes[j][before]) / 2
         lines = self._evaluate(_product(nodes).swapaxes(0, j), self.values.swapaxes(0, j))
         self.values = np.insert(self.values, before, lines.swapaxes(0, j), axis=j)
         self.edges[j] = np.union1d(self.edges[j], middles)
+        self.nodes[j] = _nodes(self.edges[j])
 
     def _evaluate(self, points: Floats, known: Floats) -> Floats:
         """Return f on new lines of the grid, from a few nodes each if the `known` span them."""
@@ -154,7 +148,8 @@ class Grid:
         d, disturbance = self.part.d, self.part.disturbance
         self.axes = [Axis(edges, disturbance, j) for j, edges in enumerate(self.edges)]
         self.top = float(self.values.max())
-        self.scale = self.top - float(np.quantile(np.unique(self.values), 0.9, method="lower"))
+        levels = np.unique(self.values)
+        self.scale = self.top - float(levels[int(0.9 * (len(levels) - 1))])
         """The range of the best tenth of the values, which a penalty elsewhere does not change."""
         self.tolerance = 1e-7 * self.scale + 16 * EPSILON * abs(self.top) + 1e-150
         cells, within = self.values - self.top, tuple(range(1, 2 * d, 2))
@@ -179,7 +174,7 @@ class Grid:
         self.surface = Surface(self.axes, [table * ~deep, table * deep] if deep.any() else [table])
         self.doubt = Surface(self.axes, [np.minimum(error, self.scale)])
         self.designs = [
-            np.union1d((nodes - disturbance.median(j)) % 1, [0, 1])
+            np.union1d((nodes - disturbance.medians[j]) % 1, [0, 1])
             for j, nodes in enumerate(self.nodes)
         ]
         self.heights = self.surface.scan(self.designs)
@@ -267,6 +262,10 @@ def _transform(matrix: Floats, cells: Floats) -> Floats:
     for axis in range(1, cells.ndim, 2):
         cells = np.moveaxis(np.tensordot(matrix, cells, (1, axis)), 0, axis)
     return cells
+
+
+def _nodes(edges: Floats) -> Floats:
+    return np.append(edges[:-1, None] + np.diff(edges)[:, None] * PLACES[:-1], 1)
 
 
 def _product(axes: list[Floats]) -> Floats:

@@ -38,7 +38,7 @@ class Part:
 
     def __call__(self, x: Floats) -> Floats:
         """Return f at points of shape (..., d)."""
-        points = np.tile(self.anchor, (x.size // self.d, 1))
+        points = self.anchor[None].repeat(x.size // self.d, axis=0)
         points[:, self.coordinates] = x.reshape(-1, self.d)
         self.left -= len(points)
         values = self.objective(in_domain(points, self.objective.bounds))
@@ -61,13 +61,13 @@ class Part:
         """Return f at each design of `x` under each row of quantiles `u`, along a new last axis."""
         return self(self.disturbance.apply(x[..., None, :], u))
 
-    def spread_points(self, count: int) -> Floats:
-        """Return Sobol points under a fresh digital shift, which makes each of them uniform."""
+    def spread_points(self, count: int, sets: int = 1) -> Floats:
+        """Return sets of Sobol points in a row. A fresh digital shift of each makes it uniform."""
         if count > len(self._net):
             points = self._sobol.reset().random_base2(math.ceil(math.log2(count)))
             self._net = (points * 2**BITS).astype(np.int64)
-        shifted = self._net[:count] ^ self.rng.integers(2**BITS, size=self.d)
-        return np.asarray((shifted + 0.5) / 2**BITS)
+        shifted = self._net[:count] ^ self.rng.integers(2**BITS, size=(sets, 1, self.d))
+        return np.asarray((shifted.reshape(-1, self.d) + 0.5) / 2**BITS)
 
     def replicates(self, integrand: Callable[[Floats], Floats], count: int) -> Floats:
         """Return independent, unbiased estimates of a mean over the cube, from `count` points.
@@ -75,7 +75,7 @@ class Part:
         `integrand` maps shape (n, d) to (..., n), and the result has shape (..., replicates).
         """
         size = power_of_two(count / REPLICATES)
-        values = integrand(np.vstack([self.spread_points(size) for _ in range(count // size)]))
+        values = integrand(self.spread_points(size, count // size))
         return np.asarray(values.reshape(*values.shape[:-1], -1, size).mean(axis=-1))
 
     @cached_property

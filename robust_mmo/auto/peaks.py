@@ -133,10 +133,12 @@ def _differences(
     """Return a stencil, its heights, and the slope and concavity of a parabola on each axis."""
     back = np.where(x >= radius, -radius, 2 * radius)
     ahead = np.where(x + radius <= 1, radius, -2 * radius)
-    eye = np.eye(x.shape[1])
+    d = x.shape[1]
+    eye = np.eye(d)
     stencil = np.clip(x[:, None] + np.hstack([back[:, None] * eye, ahead[:, None] * eye]), 0, 1)
     around = landscape(stencil)
-    behind, before = np.hsplit((around - height[:, None]) / np.hstack([back, ahead]), 2)
+    rises = around - height[:, None]
+    behind, before = rises[:, :d] / back, rises[:, d:] / ahead
     bend = 2 * (behind - before) / (ahead - back)
     return stencil, around, before + bend * ahead / 2, bend
 

@@ -1,5 +1,6 @@
 """A piecewise polynomial on a grid of cells in the unit cube, and its mean under a disturbance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -29,13 +30,18 @@ class Axis:
     disturbance: Disturbance
     j: int
 
+    @cached_property
+    def widths(self) -> Floats:
+        """Those of the panels."""
+        return np.diff(self.edges)
+
     def panel(self, t: Floats) -> Ints:
         """Return the panel that holds each `t`."""
         return np.searchsorted(self.edges[1:-1], t)
 
     def powers(self, t: Floats, panel: Ints, terms: int) -> Floats:
         """Return the powers of the place of each `t` within its panel, along a new last axis."""
-        place = (t - self.edges[panel]) / np.diff(self.edges)[panel]
+        place = (t - self.edges[panel]) / self.widths[panel]
         return np.asarray(place[..., None] ** np.arange(terms))
 
     def levels(self, x: Floats) -> Floats:
@@ -55,32 +61,41 @@ class Axis:
         np.add.at(moments, panel, (lengths * weights)[..., None] * self.powers(t, panel, terms))
         return moments
 
-    def smooth(self, coefficients: Floats, x: Floats) -> Floats:
-        """Average curves over the histogram. Shape (panels, terms, ...) becomes (..., len(x))."""
+    def smooth(self, coefficients: Floats) -> Callable[[Floats], Floats]:
+        """Return the means of curves over the histogram, as a function of the designs x.
+
+        The curves have shape (panels, terms, ...), and their means (..., len(x)).
+        """
         panels, terms, *rest = coefficients.shape
-        scales = np.diff(self.edges)[:, None, None] ** np.arange(terms)[:, None]
+        scales = self.widths[:, None, None] ** np.arange(terms)[:, None]
         scaled = (coefficients.reshape(panels, terms, -1) / scales).swapaxes(0, 1)[::-1]
         curves = PPoly.construct_fast(np.ascontiguousarray(scaled), self.edges)
-        offsets, density, median = self._histogram
-        ends = np.clip(x[:, None] + offsets, 0, 1)
-        narrow = ends[:, -1] - ends[:, 0] < NARROW
-        mass = np.diff(ends) @ density + narrow
-        means = density @ np.diff(curves.antiderivative()(ends), axis=1) / mass[:, None]
-        if narrow.any():
-            means[narrow] = curves(np.clip(x[narrow] + median, 0, 1))
-        return np.asarray(means.T.reshape(*rest, len(x)))
+        integrals = curves.antiderivative()
+        offsets, density = self._histogram
+
+        def at(x: Floats) -> Floats:
+            ends = (x[:, None] + offsets).clip(0, 1)
+            narrow = ends[:, -1] - ends[:, 0] < NARROW
+            mass = (ends[:, 1:] - ends[:, :-1]) @ density + narrow
+            areas = integrals(ends)
+            means = density @ (areas[:, 1:] - areas[:, :-1]) / mass[:, None]
+            if narrow.any():
+                means[narrow] = curves((x[narrow] + self.disturbance.medians[self.j]).clip(0, 1))
+            return np.asarray(means.T.reshape(*rest, len(x)))
+
+        return at
 
     @property
     def _uniform(self) -> bool:
         return self.disturbance.laws[self.j] is None
 
     @cached_property
-    def _histogram(self) -> tuple[Floats, Floats, float]:
-        law, median = self.disturbance.laws[self.j], self.disturbance.median(self.j)
+    def _histogram(self) -> tuple[Floats, Floats]:
+        law = self.disturbance.laws[self.j]
         if law is None:
-            return self.disturbance.box[self.j], np.ones(1), median
+            return self.disturbance.box[self.j], np.ones(1)
         offsets = law.quantile(BIN_LEVELS) + 1e-9 * np.arange(len(BIN_LEVELS))
-        return offsets, np.diff(BIN_LEVELS) / np.diff(offsets), median
+        return offsets, np.diff(BIN_LEVELS) / np.diff(offsets)
 
 
 @dataclass(frozen=True)
@@ -105,13 +120,15 @@ class Surface:
 
     def scan(self, designs: list[Floats]) -> Floats:
         """Return the approximate effective values on the product of one list for each axis."""
-        tables = self.layers
-        for axis, x in zip(self.axes, designs, strict=True):
-            tables = [axis.smooth(table, x) for table in tables]
+        tables = [means(designs[0]) for means in self._first_means]
+        for axis, x in zip(self.axes[1:], designs[1:], strict=True):
+            tables = [axis.smooth(table)(x) for table in tables]
         return np.asarray(sum(tables))
 
     def effective(self, x: Floats) -> Floats:
         """Return the approximate effective values at designs of shape (..., d)."""
+        if len(self.axes) == 1:
+            return self.scan([x.ravel()]).reshape(x.shape[:-1])
         columns = [np.unique(t, return_inverse=True) for t in np.moveaxis(x, -1, 0)]
         table = self.scan([values for values, _ in columns])
         return np.asarray(table[tuple(rows for _, rows in columns)])
@@ -125,6 +142,11 @@ class Surface:
                 table = np.tensordot(axis.moments(np.array(value), table.shape[1], order), table)
             means.append(float(table))
         return means[0], abs(means[1] - means[0])
+
+    @cached_property
+    def _first_means(self) -> list[Callable[[Floats], Floats]]:
+        """Every scan starts along the first axis, with the same curves."""
+        return [self.axes[0].smooth(layer) for layer in self.layers]
 
     @cached_property
     def _coefficients(self) -> Floats:
