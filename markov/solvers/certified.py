@@ -33,9 +33,14 @@ class Certified:
         self.chain, self.inner, self.transposed = chain, inner, transposed
         self._approximate = approximate
 
-    def solve(self, right: Floats, tolerance: float) -> Iterator[tuple[Floats, Floats]]:
-        """Yield the solution with ever better bounds on its error, or nothing if it is stiff."""
-        refined = self._refine(right, 0.9 * tolerance)
+    def solve(
+        self, right: Floats, tolerance: float, enough: float = 0
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Yield the solution with ever better bounds on its error, or nothing if it is stiff.
+
+        A solution that misses `tolerance` is refined only if it also misses `enough`.
+        """
+        refined = self._refine(right, 0.9 * tolerance, 0.9 * enough)
         if refined is None:
             return
         x, residual, rounding = refined
@@ -44,38 +49,43 @@ class Certified:
         if (bound := self._solved_bound(residual)) is not None:
             yield x, (bound + rounding) * UPWARDS
 
-    def _refine(self, right: Floats, goal: float) -> tuple[Floats, Floats, Floats] | None:
+    def _refine(
+        self, right: Floats, goal: float, enough: float = 0
+    ) -> tuple[Floats, Floats, Floats] | None:
         """Return x, a bound on the residual of the unrounded x, and one on that rounding."""
-        x, slack, rounding = np.zeros_like(right), np.zeros_like(right), np.zeros_like(right)
+        x, slack, rounding = (np.zeros(len(right)) for _ in range(3))
         left, size = right, np.inf
         for _ in range(MAX_ROUNDS):
-            step = self._guess(left, max(1e-13, goal / np.abs(left).max() / 16))
+            step = self._guess(left, max(1e-13, goal / max(_largest(left), UNDERFLOW) / 16))
             if step is None:
                 return None
             left, more = self._residual(step, left)
             slack += more
             x += step
-            rounding += UNIT * np.abs(x)
-            before, size = size, np.abs(left).max()
-            if (np.abs(left) <= np.maximum(slack, goal * right - slack)).all() or size > before / 4:
+            rounding += np.abs(x) * UNIT
+            sizes = np.abs(left)
+            before, size = size, sizes.max()
+            if (
+                (sizes <= slack) | (sizes <= max(goal, enough) * right - slack)
+            ).all() or size > before / 4:
                 break
             if size < 1e-10 * slack.max():  # rows with less slack are negligible
                 break
-        return x, (np.abs(left) + slack) * UPWARDS, rounding
+        return x, (sizes + slack) * UPWARDS, rounding
 
     def _guess(self, right: Floats, aim: float) -> Floats | None:
-        size = np.abs(right).max()
+        size = _largest(right)
         if size == 0:
             return right
         with np.errstate(all="ignore"):
             x = self._approximate(right / size, self.transposed, min(aim, 1e-2))
-        return x * size if x is not None and np.abs(x).max() < MAX_SOLUTION else None
+        return x * size if x is not None and _largest(x) < MAX_SOLUTION else None
 
     def _relative_bound(self, x: Floats, residual: Floats, right: Floats) -> Floats | None:
         """If |residual| ≤ ε·b in every row, then the error is at most ε times the solution."""
         if not right.min(where=self.inner, initial=1) > 1e-50:
             return None
-        ratio = np.divide(residual, right, where=self.inner, out=np.zeros_like(x)).max() * UPWARDS
+        ratio = np.divide(residual, right, where=self.inner, out=np.zeros(len(x))).max() * UPWARDS
         return np.abs(x) * (ratio / (1 - ratio) * UPWARDS) if ratio < 0.5 else None
 
     def _solved_bound(self, residual: Floats) -> Floats | None:
@@ -98,16 +108,22 @@ class Certified:
 
     def _residual(self, x: Floats, right: Floats) -> tuple[Floats, Floats]:
         """Return b − L x, and a bound on its distance from the true value."""
-        change, error = self._inflows(x) if self.transposed else self._drifts(x)
-        residual = (right + change) * self.inner
-        lost = UNDERFLOW * max(1.0, np.abs(x).max())
-        return residual, (error + UNIT * np.abs(residual) + lost) * self.inner
+        residual, error = self._inflows(x) if self.transposed else self._drifts(x)
+        residual += right
+        residual *= self.inner
+        lost = UNDERFLOW * max(1.0, _largest(x))
+        error += np.abs(residual) * UNIT
+        error += lost
+        error *= self.inner
+        return residual, error
 
     def _drifts(self, x: Floats) -> tuple[Floats, Floats]:
         """Return Σ q(s, t)·(x(t) − x(s)), whose error is relative to the differences, not to x."""
         moves = self.chain.moves
-        drifts, sizes, counts = np.zeros_like(x), np.zeros_like(x), np.diff(moves.bounds)
-        cuts = np.searchsorted(moves.bounds, np.arange(0, moves.bounds[-1], CHUNK))
+        drifts, errors, counts = np.zeros(len(x)), np.zeros(len(x)), np.diff(moves.bounds)
+        cuts = moves.bounds.searchsorted(
+            np.arange(0, moves.bounds[-1], CHUNK, dtype=moves.bounds.dtype)
+        )
         for first, last in pairwise([*np.unique(cuts), len(x)]):
             run = slice(moves.bounds[first], moves.bounds[last])
             bounds = moves.bounds[first : last + 1] - run.start
@@ -118,8 +134,9 @@ class Certified:
             rows = csr_array((terms, np.zeros(len(terms), bounds.dtype), bounds), (last - first, 1))
             drifts[first:last] = rows @ np.ones(1)
             np.abs(rows.data, out=rows.data)
-            sizes[first:last] = rows @ np.ones(1)
-        return drifts, sizes * (moves.errors + UNIT * (counts + 1)) * 1.001
+            relative = moves.errors[first:last] + UNIT * (counts[first:last] + 1)
+            errors[first:last] = (rows @ np.ones(1)) * relative * 1.001
+        return drifts, errors
 
     def _inflows(self, x: Floats) -> tuple[Floats, Floats]:
         """Return what flows into each state, less what flows out."""
@@ -132,3 +149,8 @@ class Certified:
     @cached_property
     def _in_degrees(self) -> Floats:
         return np.bincount(self.chain.moves.heads, minlength=self.chain.size).astype(np.float64)
+
+
+def _largest(values: Floats) -> float:
+    """Return the largest absolute value, without a temporary array."""
+    return float(np.maximum(values.max(), -values.min()))

@@ -20,6 +20,8 @@ Weigh = Callable[[Balls], Balls]
 
 TOLERANCE = 2e-11
 """The relative error up to which a certified fast solve is accepted."""
+TEN_DIGITS = 1e-10
+"""Where elimination could do no better, such an error is not worth a second solve."""
 
 
 class NotCertifiedError(Exception):
@@ -75,12 +77,14 @@ class _Fast:
         power = int(right.exponents().max()) if right.exponent is not None else None
         scaled = right.over(power)[0]
         shift = int(np.frexp(scaled.max())[1]) - 1
-        scaled, power = np.ldexp(scaled, -shift), (power or 0) + shift
+        scaled, power = np.ldexp(scaled, -shift) if shift else scaled, (power or 0) + shift
         # No elimination could promise much more than this.
         tolerance = max(tolerance, sensitivity(self.chain, self.inner) / 4)
         nonzero = self._nonzero(right.mid > 0, transposed)
-        for mid, rad in self.certified[transposed].solve(scaled, min(tolerance, TOLERANCE)):
-            x = Balls.around(mid * nonzero, rad * nonzero, power or None)
+        goals = min(tolerance, TOLERANCE), min(tolerance, TEN_DIGITS)
+        for mid, rad in self.certified[transposed].solve(scaled, *goals):
+            rad *= nonzero
+            x = Balls.around(mid * nonzero, rad, power or None)
             if (x.rad <= tolerance * x.mid).all():
                 return x
             if focus is not None and focus(x).relative_errors()[0] <= tolerance:

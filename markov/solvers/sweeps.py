@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, bicgstab, gmres
 from driftlab_base import Progress
 from driftlab_base.jit import kernel
 from markov.chains.chain import Chain
-from markov.chains.vectors import UNIT, Floats, Mask
+from markov.chains.vectors import UNIT, Floats, Mask, reduce_runs, runs
 from markov.solvers.ordering import ABSENT, Indices, order_states, ranks_of, unsigned
 
 Patience = Callable[[], float]
@@ -22,8 +22,8 @@ Patience = Callable[[], float]
 
 RESTART = 40
 MAX_SWEEPS, MAX_PATIENCE = 800, 40_000
-# A small group is swept this often in a row, which all but solves it.
-MAX_PASSES = 24
+# A group is swept this often for each move that the chain makes in it, which all but solves it.
+PASSES_PER_MOVE, MAX_PASSES = 8, 256
 
 
 class Sweeps:
@@ -41,15 +41,14 @@ class Sweeps:
         self.feedback = np.flatnonzero(returns)
         # Runs of single states take turns with groups.
         cuts = np.r_[0, groups.ravel(), size].astype(np.uint32)
-        passes = min(MAX_PASSES, size // max(1, 2 * int(np.diff(groups).sum()))) or 1
-        self.plan = *jumps, cuts, passes
+        self.plan = *jumps, cuts, _passes(*jumps, cuts)
 
     def __call__(
         self, right: Floats, transposed: bool, aim: float, patience: Patience
     ) -> Floats | None:
         """Return the solution, or None if the sweeps converge too slowly."""
         given = right.take(self.order) * (1 if transposed else self.holding)
-        x, inflows = np.zeros_like(given), np.zeros_like(given)
+        x, inflows = np.zeros(len(given)), np.zeros(len(given) if transposed else 0)
 
         def sweep(guess: Floats, earning: bool) -> Floats:
             if not transposed:
@@ -68,7 +67,7 @@ class Sweeps:
             if fixed is None:
                 return None
             sweep(fixed, True)
-        solution = np.zeros_like(right)
+        solution = np.zeros(len(right))
         solution[self.order] = x * self.holding if transposed else x
         return solution
 
@@ -110,6 +109,19 @@ class Sweeps:
         return None if failed else guess
 
 
+def _passes(bounds: Indices, heads: Indices, shares: Floats, cuts: Indices) -> Indices:
+    """Return how often in a row to sweep each run. The groups may take half a sweep in all."""
+    firsts, ends = cuts[1:-1].astype(np.int64).reshape(-1, 2).T
+    moves, parts = runs(bounds[firsts].astype(np.int64), bounds[ends].astype(np.int64))
+    lows, highs = (np.repeat(side, np.diff(parts)) for side in (firsts, ends))
+    inside = (lows <= heads[moves]) & (heads[moves] < highs)
+    leaving = 1 - reduce_runs(np.add, shares[moves] * inside, parts) / (ends - firsts)
+    most = np.clip(cuts[-1] // max(1, 2 * (ends - firsts).sum()), 1, MAX_PASSES)
+    passes = np.ones(len(cuts) - 1, np.uint32)
+    passes[1::2] = np.ceil(PASSES_PER_MOVE / np.fmax(leaving, PASSES_PER_MOVE / most))
+    return passes
+
+
 @kernel
 def _arrange(
     bounds: Indices,
@@ -143,13 +155,13 @@ def _sweep_values(
     heads: Indices,
     shares: Floats,
     cuts: Indices,
-    passes: int,
+    passes: Indices,
     given: Floats,
     earning: bool,
     x: Floats,
 ) -> None:
     for run in range(len(cuts) - 1):
-        for _ in range(passes if run % 2 else 1):
+        for _ in range(passes[run]):
             for state in range(cuts[run], cuts[run + 1]):
                 total = given[state] if earning else 0.0
                 for move in range(bounds[state], bounds[state + 1]):
@@ -163,14 +175,14 @@ def _sweep_flows(
     heads: Indices,
     shares: Floats,
     cuts: Indices,
-    passes: int,
+    passes: Indices,
     given: Floats,
     earning: bool,
     x: Floats,
     inflows: Floats,
 ) -> None:
     for run in range(len(cuts) - 2, -1, -1):
-        for repeat in range(passes if run % 2 else 1):
+        for repeat in range(passes[run]):
             for state in range(cuts[run + 1] - 1, cuts[run] - 1, -1):
                 flow = inflows[state] + (given[state] if earning and not repeat else 0.0)
                 x[state], inflows[state] = flow + (x[state] if repeat else 0.0), 0.0

@@ -90,9 +90,12 @@ class System:
         common = float(spread.max(where=narrow, initial=0))
         parts = []
         for sign in (1, -1):
-            if (chosen := sign * right.mid > 0).any():
-                part = Balls(np.abs(right.mid), np.zeros(len(right)), right.exponent)
-                x = self._methods.solve(part.only(chosen), focus, transposed, TOLERANCE)
+            if (chosen := right.mid > 0 if sign > 0 else right.mid < 0).any():
+                part = Balls(
+                    right.mid if sign > 0 else -right.mid, np.zeros(len(right)), right.exponent
+                )
+                part = part if np.array_equal(chosen, right.support()) else part.only(chosen)
+                x = self._methods.solve(part, focus, transposed, TOLERANCE)
                 x = x.loosened(common) if common else x
                 parts.append(x if sign > 0 else -x)
         x = sum(parts[1:], parts[0]) if parts else right.only(np.zeros_like(self.inner))

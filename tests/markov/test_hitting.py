@@ -272,3 +272,12 @@ def test_a_mask_of_zeros_and_ones_is_not_read_as_two_states():
             markov.hitting_time(source, start=0, target=np.array([0, 0, 1]))
         found = markov.hitting_time(source, start=0, target=np.array([0, 0, 1], dtype=bool))
         assert found.value == pytest.approx(3)
+
+
+@pytest.mark.parametrize("target", ["i == 300", "i >= 40", "i >= 55"])
+def test_unlikely_starts_count_where_they_matter(target):
+    model = markov.RLS(markov.OneMax(300))
+    found = markov.hitting_time(model, target=target)
+    truth = markov.hitting_time(model, target=target, exact=True)
+    assert found.ball.overlaps(truth.ball)
+    assert found.ball.rad() < 1e-10 * truth.ball
