@@ -65,17 +65,18 @@ class _Model:
         given = headers.get("placeholders", (0, []))[1]
         self.placeholders = dict(zip(given[::2], given[1::2], strict=False))
         self.firsts, self.counts = reader.rest()
-        self.is_move = reader.bytes[reader.starts[self.firsts]] - ord("0") < 10
+        self.is_move = reader.initials(self.firsts) - ord("0") < 10
         self.is_state, is_action = np.zeros((2, len(self.firsts)), dtype=bool)
-        texts, codes = reader.distinct(self.firsts[~self.is_move])
+        others = np.flatnonzero(~self.is_move)
+        texts, codes = reader.distinct(self.firsts[others])
         for chosen, keyword in ((self.is_state, "state"), (is_action, "action")):
-            chosen[~self.is_move] = np.array([text.lower() == keyword for text in texts])[codes]
-        # For each line, how many states come before the one that it belongs to.
-        self.owners = np.cumsum(self.is_state) - 1
+            chosen[others] = np.array([text.lower() == keyword for text in texts], bool).take(codes)
+        self.state_lines = np.flatnonzero(self.is_state)
         right = (
             is_action | (self.is_state & (self.counts > 1)) | (self.is_move & (self.counts == 2))
         )
-        for first in self.firsts[~right | (self.owners < 0)][:1]:
+        right[:1] &= self.is_state[:1]
+        for first in self.firsts[~right][:1]:
             reader.expected("'state NUMBER', 'action' or 'state : probability'", first)
         for first in self.firsts[1:][is_action[1:] & ~self.is_state[:-1]][:1]:
             reader.fail("a state has a second action, which a DTMC cannot have", first)
@@ -88,19 +89,22 @@ class _Model:
         return int(count)
 
     def chain(self) -> Chain:
-        reader, size, headings = self.reader, self.size, self.firsts[self.is_state]
+        reader, size, headings = self.reader, self.size, self.firsts[self.state_lines]
         states = reader.states(headings + 1, size)
         order = reader.ordered(states, headings, "state")
         if len(states) < size:
             reader.fail(f"the file ends after {len(states):,} of the {size:,} states it announces")
         if "nr_choices" in self.headers and self._count("nr_choices") != size:
             reader.fail("a DTMC has as many choices as states", self.headers["nr_choices"][0])
-        self.rows = states[self.owners]
-        moves = self.firsts[self.is_move]
-        places = self.rows[self.is_move], reader.states(moves, size)
+        # Each state has at most one action, on the line after its own.
+        self.states, ends = states, np.r_[self.state_lines[1:], len(self.firsts)]
+        lengths = ends - self.state_lines - 1
+        lengths -= (lengths > 0) & ~self.is_move.take(self.state_lines + 1, mode="clip")
+        moves = self.firsts.compress(self.is_move)
+        places = np.repeat(states, lengths), reader.states(moves, size)
         entries = reader.entries(size, places, moves + 1, headings[order], self.placeholders)
-        # The first word of each line that is no reward, and so on a state's line a label.
-        self.labels_from = self.firsts + 2
+        # The first word of each state's line that is no reward, and so a label.
+        self.labels_from = headings + 2
         rewards, labels = self._rewards(), self._labels()
         name = reader.path.name
         return Chain(entries, initial=labels.get("init"), labels=labels, rewards=rewards, name=name)
@@ -110,29 +114,31 @@ class _Model:
         opens, closes = (x[x > self.firsts[0]] for x in map(reader.words_after, "[]"))
         names = self.headers.get("reward_models", (0, []))[1] or [UNNAMED_REWARD] * bool(len(opens))
         lines = np.searchsorted(self.firsts, opens) - 1
-        closes = np.r_[closes, np.full(len(opens), -1)][: len(opens)]
-        wrong = (closes - opens != len(names)) | (closes > (self.firsts + self.counts)[lines])
+        closes = np.r_[closes, np.full(len(opens), -1, closes.dtype)][: len(opens)]
+        firsts, of_state = self.firsts[lines], self.is_state[lines]
+        wrong = (closes - opens != len(names)) | (closes > firsts + self.counts[lines])
         wrong |= self.is_move[lines] | (np.diff(lines, prepend=-1) == 0)
-        wrong |= self.is_state[lines] & (opens != self.labels_from[lines])
+        wrong |= of_state & (opens != firsts + 2)
         for line in lines[wrong][:1]:
             reader.expected(f"{len(names)} reward(s) in brackets", self.firsts[line])
-        self.labels_from[lines] = closes
+        owners = np.cumsum(self.is_state, dtype=reader.index_type)[lines] - 1
+        self.labels_from[owners[of_state]] = closes[of_state]
         rewards = {}
         for column, name in enumerate(names):
             numbers, codes, _ = reader.numbers(opens + column, self.placeholders)
             parts = np.zeros((2, self.size), dtype=numbers.dtype)
-            parts[self.is_state[lines].astype(int), self.rows[lines]] = numbers[codes]
+            parts[of_state.astype(int), self.states[owners]] = numbers[codes]
             if (parts != 0).all(axis=0).any():  # doubles would round the sum
                 parts = Rationals.of(parts).values
             rewards[name] = parts.sum(axis=0)
         return rewards
 
     def _labels(self) -> dict[str, Integers]:
-        ends = self.firsts + self.counts
-        lines = np.flatnonzero(self.is_state & (self.labels_from < ends))
-        words, bounds = runs(self.labels_from[lines], ends[lines])
+        ends = self.firsts[self.state_lines] + self.counts[self.state_lines]
+        labelled = np.flatnonzero(self.labels_from < ends)
+        words, bounds = runs(self.labels_from[labelled], ends[labelled])
         texts, codes = self.reader.distinct(words)
-        rows = np.repeat(self.rows[lines], np.diff(bounds))
+        rows = np.repeat(self.states[labelled], np.diff(bounds))
         members: dict[str, list[Integers]] = {}
         for code in codes[np.sort(np.unique(codes, return_index=True)[1])]:
             members.setdefault(texts[code], []).append(rows[codes == code])

@@ -34,7 +34,7 @@ class Reader(Text):
         wrong = counts != width
         if named:
             longer = np.flatnonzero(counts == width + 1)
-            wrong[longer] = self.bytes[self.starts[firsts[longer] + width]] < ord("A")
+            wrong[longer] = self.initials(firsts[longer] + width) < ord("A")
         for first in firsts[wrong][:1]:
             self.expected(f"'{form}'", first)
         if len(firsts) < count:
@@ -45,7 +45,8 @@ class Reader(Text):
 
     def states(self, words: Integers, size: int, base: int = 0) -> Integers:
         """Read states that the file numbers from `base`."""
-        states = self.whole_numbers(words) - base
+        states = self.whole_numbers(words)
+        states -= base
         for word in words[(states < 0) | (states >= size)][:1]:
             self.expected(f"a state from {base} to {size - 1 + base}", word)
         return states
@@ -72,8 +73,10 @@ class Reader(Text):
             self.expected("a number such as 0.25 or 1/4", words[place])
         return objects(fractions), codes, tolerance_for(texts)
 
-    def ordered(self, keys: Integers, words: Integers, what: str) -> Integers:
+    def ordered(self, keys: Integers, words: Integers, what: str) -> Integers | slice:
         """Return the order that sorts `keys`, refusing one that is there twice."""
+        if (keys[1:] > keys[:-1]).all():
+            return slice(None)
         order = np.argsort(keys, kind="stable")
         for place in order[1:][np.diff(keys[order]) == 0][:1]:
             self.fail(f"this {what} is given twice", words[place])
@@ -90,7 +93,9 @@ class Reader(Text):
         """Return the matrix with `words` at these rows and columns. Each row may have a heading."""
         (rows, columns), (numbers, codes, tolerance) = places, self.numbers(words, placeholders)
         most = min(size, len(rows) + 1)  # the announced size may be absurd
-        lengths = np.bincount(np.minimum(rows, most), minlength=most)[:most]
+        lengths = np.bincount(rows if most == size else np.minimum(rows, most), minlength=most)[
+            :most
+        ]
         for row in np.flatnonzero(lengths == 0)[:1]:
             near = words[rows > row] if headings is None else headings[row:]
             message = f"state {row} has no transition; an absorbing state needs a self-loop"
@@ -101,7 +106,8 @@ class Reader(Text):
         def locate(row: int) -> str:
             return self.place(words[rows == row].min() if headings is None else headings[row])
 
-        return Entries(bounds, columns[order], numbers, tolerance, codes[order], locate=locate)
+        heads = columns[order].astype(self.index_type)
+        return Entries(bounds, heads, numbers, tolerance, codes[order], locate=locate)
 
 
 def _as_double(word: str) -> float | None:

@@ -9,6 +9,7 @@ from scipy import sparse
 import markov
 from driftlab_base import InputError
 from markov import Chain, hitting_time, read_chain, write_chain
+from markov.formats.text import MAX_DIGITS, Text
 
 DRN = """\
 // A walk
@@ -194,3 +195,15 @@ def test_storm_reads_our_export_and_agrees(tmp_path, exact):
     stormpy.io.export_to_drn(theirs, tmp_path / "back.drn")
     back = hitting_time(read_chain(tmp_path / "back.drn"), reward="reward")
     assert back.value == pytest.approx(float(ours), rel=1e-8)
+
+
+def test_words_of_every_length_across_many_blocks(tmp_path):
+    draw = np.random.default_rng(3).integers
+    words = [str(draw(10**18)).zfill(18)[: draw(1, 19)] * draw(1, 3) for _ in range(20_000)]
+    words += [word[:-1] + "/;a"[draw(3)] for word in words[:3000]] + words[:3000]
+    text = Text(saved(tmp_path, {"words.txt": "\n".join(words)}))
+    numbers = [int(word) if word.isdigit() and len(word) <= MAX_DIGITS else -1 for word in words]
+    assert text.whole_numbers(text.firsts).tolist() == numbers
+    texts, codes = text.distinct(text.firsts)
+    assert [texts[code] for code in codes] == words
+    assert len(set(codes)) == len(set(words))
