@@ -159,6 +159,7 @@ JOBS = [
         reading(1000, ".drn"),
         peer=reading(1000, ".drn", storm=True),
         peer_name="Storm",
+        speedup=2,
     ),
     Job("read .tra, 10⁶ states", reading(1000, ".tra")),
     Job("read .mtx, 10⁶ states", reading(1000, ".mtx")),
