@@ -1,13 +1,13 @@
 """Dense linear systems in rationals, by p-adic lifting (Dixon, Numer. Math. 40, 1982).
 
-FLINT has the same method built in. This one is about twice as fast on long solutions, because it
-watches a single combination of the unknowns to know when to stop, and it can be interrupted.
+FLINT has the same method built in. This one can be interrupted, and is faster on long solutions:
+its digits are long, and it watches a single combination of the unknowns to know when to stop.
 """
 
 import random
 from itertools import islice
 
-from flint import fmpq_mat, fmpz, fmpz_mat, nmod_mat
+from flint import fmpq_mat, fmpz, fmpz_mat, fmpz_mod_ctx, fmpz_mod_mat, nmod_mat
 
 from driftlab_base import Progress, silent
 
@@ -33,24 +33,42 @@ def solve_exactly(
     sizes = [sum(map(abs, row), fmpz(0)) for row in rows]
     # By Hadamard's inequality, no more bits than this are needed. About half of them usually are.
     most_bits = 2 * sum(size.bit_length() for size in sizes)
-    prime, inverse = _inverse_modulo_a_prime(system)
+    base, inverse = _inverse(system, max(sizes).bit_length())
+    ring = fmpz_mod_ctx(base)
     mixture = fmpz_mat([random.Random(0).choices(range(1, 2**20), k=len(rows))])
     digits, watched, modulus = list[fmpz_mat](), fmpz(0), fmpz(1)
     while True:
-        for _ in range(4 + int((GROWTH - 1) * len(digits))):
-            entries = (inverse * nmod_mat(residual, prime)).entries()
-            digits.append(digit := fmpz_mat(len(rows), 1, list(map(int, entries))))
-            residual = (residual - system * digit) / prime
+        for _ in range(1 + int((GROWTH - 1) * len(digits))):
+            digits.append(digit := _lifted(inverse * fmpz_mod_mat(residual, ring)))
+            residual = (residual - system * digit) / base
             watched += (mixture * digit)[0, 0] * modulus
-            modulus *= prime
+            modulus *= base
             progress(min(modulus.bit_length(), most_bits), most_bits)
         if denominator := _denominator(watched, modulus):
             numerators, denominator = _over_one_denominator(
-                _joined(digits, prime), denominator, modulus
+                _joined(digits, base), denominator, modulus
             )
             # Both sides agree modulo `modulus`, so they are equal if both are smaller than it.
             if max(sizes) * max(denominator, *map(abs, numerators)) < modulus:
                 return fmpz_mat(len(rows), 1, numerators), denominator
+
+
+def _inverse(system: fmpz_mat, entry_bits: int) -> tuple[int, fmpz_mod_mat]:
+    """Return a prime power nearly as long as the entries, and the inverse modulo it.
+
+    With long digits, each pass over the matrix does more work for the memory that it reads.
+    """
+    base, modulo_prime = _inverse_modulo_a_prime(system)
+    inverse = fmpz_mod_mat(_lifted(modulo_prime), fmpz_mod_ctx(base))
+    while 3 * base.bit_length() < entry_bits:  # Newton's step doubles the precision
+        ring = fmpz_mod_ctx(base := base**2)
+        inverse = fmpz_mod_mat(_lifted(inverse), ring)
+        inverse = 2 * inverse - inverse * (fmpz_mod_mat(system, ring) * inverse)
+    return base, inverse
+
+
+def _lifted(residues: nmod_mat | fmpz_mod_mat) -> fmpz_mat:
+    return fmpz_mat(residues.nrows(), residues.ncols(), list(map(int, residues.entries())))
 
 
 def _inverse_modulo_a_prime(system: fmpz_mat) -> tuple[int, nmod_mat]:

@@ -35,10 +35,9 @@ class ExactWalk:
         self.quadrants = around[first:] + around[:first]
         self.times = [_crossing_times(q) for q in self.quadrants]
         self.crossings = [_crossing(q) for q in self.quadrants]
-        lap_time, lap = self.times[3], self.crossings[3]
-        for times, crossing in zip(self.times[2::-1], self.crossings[2::-1], strict=True):
-            lap_time, lap = times + crossing * lap_time, crossing * lap
-        system = -lap
+        (c1, c2, c3, c4), (k1, k2, k3, k4) = self.times, self.crossings
+        lap_time = c1 + k1 * (c2 + k2 * (c3 + k3 * c4))
+        system = -((k1 * k2) * (k3 * k4))
         for k in range(system.nrows()):
             system[k, k] += 1
         self.numerators, self.denominator = solve_exactly(system, lap_time, progress)
