@@ -40,8 +40,7 @@ class Output:
             raise InputError("Choose one of --json, --csv and --latex.")
         # Checked before the work starts, so that a typing error costs nothing.
         if self.plot is not None:
-            if self.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-                raise InputError(f"--plot must end in .png, .pdf or .svg, unlike {self.plot}.")
+            require_figure_suffix(self.plot, "--plot")
             require_writable(self.plot, "--plot")
 
     def show(
@@ -80,6 +79,12 @@ def printing() -> Iterator[None]:
     except BrokenPipeError:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
+def require_figure_suffix(file: Path, name: str) -> None:
+    """Refuse a kind of file that figures are not saved as."""
+    if file.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"{name} must end in .png, .pdf or .svg, unlike {file}.")
 
 
 def require_writable(file: Path, option: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from driftlab.output import require_figure_suffix
 from driftlab.plots.canvas import STYLE, draw
 from driftlab_base import InputError
 
@@ -35,7 +36,6 @@ def plot(result: object, file: str | PathLike[str] | None = None, **options: Any
         except OverflowError:
             raise InputError("This figure can show only numbers that a double holds.") from None
         if file is not None:
-            if Path(file).suffix.lower() not in (".png", ".pdf", ".svg"):
-                raise InputError(f"A figure's file must end in .png, .pdf or .svg, unlike {file}.")
+            require_figure_suffix(Path(file), "A figure's file")
             figure.savefig(file)
     return figure
