@@ -28,6 +28,7 @@ from markov.analysis.step import (
 )
 from markov.chains.chain import Chain
 from markov.chains.questions import TooCoarseError
+from markov.chains.runs import reduce_runs
 from markov.chains.vectors import (
     UNIT,
     UPWARDS,
@@ -38,7 +39,6 @@ from markov.chains.vectors import (
     Rationals,
     Vector,
     objects,
-    reduce_runs,
 )
 from markov.numbers import to_fmpq
 

@@ -7,16 +7,8 @@ from flint import arb
 
 from driftlab_base import InputError
 from markov.chains.chain import Chain
-from markov.chains.vectors import (
-    MAX_EXPONENT,
-    UNIT,
-    UPWARDS,
-    Floats,
-    Mask,
-    Vector,
-    long_sums,
-    scale,
-)
+from markov.chains.runs import long_sums
+from markov.chains.vectors import MAX_EXPONENT, UNIT, UPWARDS, Floats, Mask, Vector, scale
 from markov.numbers import integer
 
 # Mass is held times 2^1000, so that doubles follow it down to about 10^-600.

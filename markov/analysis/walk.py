@@ -30,7 +30,8 @@ from markov.analysis.step import (
 )
 from markov.chains.chain import Chain
 from markov.chains.questions import TooCoarseError
-from markov.chains.vectors import UNIT, Floats, Integers, Mask, Vector, reduce_runs
+from markov.chains.runs import reduce_runs
+from markov.chains.vectors import UNIT, Floats, Integers, Mask, Vector
 
 FORWARD = "forward stepping"
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from driftlab_base import InputError
 from markov.chains.conversions import as_numbers
 from markov.chains.entries import Entries, FractionMatrix, read_entries
+from markov.chains.runs import long_sums, runs
 from markov.chains.vectors import (
     UNIT,
     Balls,
@@ -26,8 +27,6 @@ from markov.chains.vectors import (
     Values,
     Vector,
     arithmetic,
-    long_sums,
-    runs,
     scale,
 )
 from markov.models.game import refuse_mask_of_integers

@@ -11,6 +11,7 @@ from markov.numbers import rational
 
 UNIT = 2.0**-53
 """The relative error of one rounding."""
+LONG_UNIT = float(np.finfo(np.longdouble).eps) / 2
 UPWARDS = 1 + 16 * UNIT
 """A factor that covers the roundings made in computing a radius itself."""
 

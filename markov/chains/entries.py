@@ -17,16 +17,8 @@ from numpy.typing import NDArray
 
 from driftlab_base import InputError
 from markov.chains.conversions import as_numbers
-from markov.chains.vectors import (
-    UNIT,
-    Balls,
-    Floats,
-    Integers,
-    Mask,
-    Rationals,
-    long_sums,
-    scale,
-)
+from markov.chains.runs import long_sums
+from markov.chains.vectors import UNIT, Balls, Floats, Integers, Mask, Rationals, scale
 
 # Ten digits an entry, which is what Storm writes, miss 1 by less than this.
 SUM_TOLERANCE = 1e-9

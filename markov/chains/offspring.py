@@ -15,7 +15,8 @@ from operator import add, mul
 import numpy as np
 from flint import arb, ctx, fmpq, fmpz
 
-from markov.chains.vectors import LONG_UNIT, UNIT, Balls, Integers
+from markov.chains.conversions import LONG_UNIT
+from markov.chains.vectors import UNIT, Balls, Integers
 from markov.models.algorithms import Model
 from markov.models.mutation import FlipCounts, KBits, Mutation, StandardBit
 from markov.numbers import to_ball, to_fmpq

@@ -12,8 +12,9 @@ from driftlab_base import InputError, Progress, silent
 from markov.chains import graph
 from markov.chains.chain import Chain
 from markov.chains.derived import as_chain
+from markov.chains.runs import reduce_runs
 from markov.chains.starts import Source
-from markov.chains.vectors import Integers, Mask, reduce_runs
+from markov.chains.vectors import Integers, Mask
 
 if TYPE_CHECKING:
     import networkx

@@ -19,6 +19,7 @@ from driftlab_base import InputError
 from markov.chains.conversions import UNIT as UNIT
 from markov.chains.conversions import UPWARDS as UPWARDS
 from markov.chains.conversions import as_numbers, binary, split
+from markov.chains.runs import long_sums, reduce_runs
 from markov.numbers import rational, to_fmpq, to_fraction
 from markov.result import exact_ball
 
@@ -27,7 +28,6 @@ Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Values = TypeVar("Values", bound="Vector")
 
-LONG_UNIT = float(np.finfo(np.longdouble).eps) / 2
 # Numbers within this power of two of 1 need no exponent, as their products cannot leave the range.
 MODERATE = 400
 # The exponent of zero, which is below every other.
@@ -388,30 +388,6 @@ def objects(items: Iterable[Any]) -> NDArray[Any]:
 def scale(values: Floats, exponent: Integers | int) -> Floats:
     """Return values·2^exponent, for exponents of any size."""
     return np.ldexp(values, np.minimum(np.maximum(exponent, -4000), 4000).astype(np.int32))
-
-
-def runs(firsts: Integers, ends: Integers) -> tuple[Integers, Integers]:
-    """Return the ranges `firsts[k]:ends[k]` one after another, and the bounds of each one's run."""
-    bounds = np.r_[0, np.cumsum(ends - firsts)]
-    return np.arange(bounds[-1]) + np.repeat(firsts - bounds[:-1], ends - firsts), bounds
-
-
-def reduce_runs(operation: np.ufunc, values: NDArray[Any], bounds: Integers) -> NDArray[Any]:
-    """Reduce each run `values[bounds[k]:bounds[k + 1]]`. An empty run gives zero."""
-    filled = bounds[:-1] < bounds[1:]
-    result = np.zeros(len(filled), dtype=values.dtype)
-    if filled.any():
-        result[filled] = operation.reduceat(values, bounds[:-1][filled])
-    return result
-
-
-def long_sums(values: Floats, bounds: Integers) -> tuple[Floats, Floats]:
-    """Return the sum of each run, and its error relative to the sum of the absolute values."""
-    lengths = np.diff(bounds)
-    if lengths.max(initial=0) <= 4:
-        return reduce_runs(np.add, values, bounds), np.maximum(lengths - 1, 0) * (UNIT * UPWARDS)
-    sums = reduce_runs(np.add, values.astype(np.longdouble), bounds)
-    return sums.astype(np.float64), UNIT + 2 * LONG_UNIT * lengths
 
 
 def _combined(left: Integers | None, right: Integers | None, sign: int) -> Integers | None:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markov.chains.chain import Chain
-from markov.chains.vectors import Integers, Rationals, runs
+from markov.chains.runs import runs
+from markov.chains.vectors import Integers, Rationals
 from markov.formats.reading import Reader
 from markov.formats.writing import BATCH, Listing
 

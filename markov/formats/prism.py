@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from driftlab_base import InputError
 from markov.chains.chain import Chain
-from markov.chains.vectors import Integers, Rationals, Vector, runs
+from markov.chains.runs import runs
+from markov.chains.vectors import Integers, Rationals, Vector
 from markov.formats.drn import UNNAMED_REWARD
 from markov.formats.reading import Reader
 from markov.formats.text import MAX_DIGITS

@@ -13,7 +13,8 @@ import numpy as np
 from driftlab_base import Progress, silent
 from markov.chains.chain import Chain
 from markov.chains.questions import TooCoarseError
-from markov.chains.vectors import Balls, Mask, Rationals, Values, Vector, reduce_runs
+from markov.chains.runs import reduce_runs
+from markov.chains.vectors import Balls, Mask, Rationals, Values, Vector
 from markov.solvers.accurate import ExactSolver
 from markov.solvers.methods import TOLERANCE, Methods, Weigh
 
