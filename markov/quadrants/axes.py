@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from markov.quadrants.crossing import ROUNDOFF, TAIL, Crossing, crossing_times
+from markov.chains.conversions import UNIT
+from markov.quadrants.crossing import TAIL, Crossing, crossing_times
 from markov.quadrants.cutoff import Cutoff
 from markov.quadrants.geometry import Floats, Quadrant
 
@@ -51,7 +52,7 @@ class Axes:
         for rounds_left in reversed(range(MAX_ROUNDS + 1)):
             residual = np.abs(signed := self._lap(values, rewards) / self.times[0]).max()
             rounding = max(
-                float(((crossing.rounding + 3 * ROUNDOFF) * x[1 : t.size + 1] / t).max())
+                float(((crossing.rounding + 3 * UNIT) * x[1 : t.size + 1] / t).max())
                 for crossing, x, t in zip(self.crossings, values, self.times, strict=True)
             )
             if residual <= max(rounding, self.tolerance if guess else 0) or not rounds_left:

@@ -16,11 +16,9 @@ import numpy as np
 from flint import arb, ctx
 from numpy.typing import NDArray
 
+from markov.chains.conversions import LONG_UNIT, UNIT
 from markov.quadrants.geometry import Floats
 
-ROUNDOFF = 2.0**-53
-# Running products and sums use the widest floats that the platform has.
-WIDE_ROUNDOFF = float(np.finfo(np.longdouble).eps) / 2
 # The most probability that one crossing has outside the entries that are computed.
 TAIL = 1e-24
 # A tile with rows + columns ≤ SPAN·√(u + v) keeps its tilted Γ below exp(SPAN²/4).
@@ -60,7 +58,7 @@ class Crossing:
         for tile in self.tiles:
             dots[self._places(tile.rows)] += math.ceil(len(tile.columns) / self._dot_length)
         additions = min(widest, self._dot_length) + float(dots.max())
-        return 1.01 * ((additions + 10) * ROUNDOFF + 10 * span * WIDE_ROUNDOFF)
+        return 1.01 * ((additions + 10) * UNIT + 10 * span * LONG_UNIT)
 
     def likely_exits(self, rows: range) -> range:
         """Return the v outside which each of these rows has less than `TAIL`/2."""
@@ -168,7 +166,7 @@ def crossing_times(n: int, f: int, size: int) -> tuple[Floats, float]:
     """Return the mean iterations 2n(H(F + u) − H(F)) for u = 0..size, and their relative error."""
     times = np.zeros(size + 1)
     times[1:] = np.cumsum(2 * n / np.arange(f + 1, f + size + 1, dtype=np.longdouble))
-    return times, 1.01 * (ROUNDOFF + (size + 1) * WIDE_ROUNDOFF)
+    return times, 1.01 * (UNIT + (size + 1) * LONG_UNIT)
 
 
 def _middle(rows: range, columns: range) -> float:

@@ -7,7 +7,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from markov.quadrants.crossing import ROUNDOFF, WIDE_ROUNDOFF, from_ratios
+from markov.chains.conversions import LONG_UNIT, UNIT
+from markov.quadrants.crossing import from_ratios
 from markov.quadrants.cutoff import negligible, weighted_distance
 from markov.quadrants.geometry import Floats, Quadrant
 from markov.quadrants.sweeps import Block, Box, padded
@@ -61,7 +62,7 @@ def place(quadrants: Sequence[Quadrant], states: States | None) -> Start:
         if u >= 1 and v >= 0
     ]
     farthest = max(weighted_distance(quadrants, *state) for state in states)
-    return Start(patches, 1e-300, (len(patches) + 4) * ROUNDOFF, farthest, 0)
+    return Start(patches, 1e-300, (len(patches) + 4) * UNIT, farthest, 0)
 
 
 def _uniform(quadrants: Sequence[Quadrant]) -> Start:
@@ -78,7 +79,7 @@ def _uniform(quadrants: Sequence[Quadrant]) -> Start:
         v = range(max(0, first_v), first_v + binomial.size)
         if u and v:
             patches.append(Patch(index, Box(u, v), binomial[-len(u) :], binomial[-len(v) :]))
-    rounding = 2 * negligible(n) + binomial.size * (4 * ROUNDOFF + 8 * WIDE_ROUNDOFF)
+    rounding = 2 * negligible(n) + binomial.size * (4 * UNIT + 8 * LONG_UNIT)
     # One bit changes W by at most the larger weight of its count (McDiarmid's inequality).
     weights = [max(centre, n - centre) / n for centre in quadrants[0].optimum]
     distance = weighted_distance(quadrants, n / 2, n / 2) + sum(weights) * math.sqrt(n) / 2

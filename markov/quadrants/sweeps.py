@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markov.quadrants.crossing import ROUNDOFF, TAIL
+from markov.chains.conversions import UNIT
+from markov.quadrants.crossing import TAIL
 from markov.quadrants.geometry import Floats, Quadrant
 
 # A block has about this many states, so that its arrays stay in the cache.
@@ -112,7 +113,7 @@ class Sweep:
     @property
     def rounding(self) -> float:
         """A bound on the relative error of the totals, where nothing is negative."""
-        return 1.01 * (5 * len(self.levels) + 5) * ROUNDOFF
+        return 1.01 * (5 * len(self.levels) + 5) * UNIT
 
     def front(self, exits: Floats) -> Floats:
         """Return the vector that `Block.fill` works on. Exits past the end count as 0."""

@@ -11,10 +11,11 @@ from flint import arb, ctx
 from numpy.typing import NDArray
 
 from driftlab_base import InputError, Progress
+from markov.chains.conversions import UNIT
 from markov.memory import require_memory
 from markov.quadrants.axes import Axes, AxisValues
 from markov.quadrants.collocation import guess_times
-from markov.quadrants.crossing import ROUNDOFF, TAIL, Crossing
+from markov.quadrants.crossing import TAIL, Crossing
 from markov.quadrants.cutoff import choose_cutoff, time_ceiling
 from markov.quadrants.geometry import Floats, Quadrant, quadrants_around
 from markov.quadrants.patches import Patch, States, place
@@ -200,7 +201,7 @@ class Walk:
             parts.append(patch.mean(block, totals))
             self._worked(WORK_PER_STATE * totals.size)
         mean = math.fsum(parts)
-        return arb(mean, mean * (sweep.rounding + 128 * ROUNDOFF))
+        return arb(mean, mean * (sweep.rounding + 128 * UNIT))
 
     def _sweep_from(self, patch: Patch) -> Sweep:
         return Sweep(self.quadrants[patch.index], patch.box)
